@@ -1,0 +1,3 @@
+//! The `unhum` program.
+
+fn main() {}

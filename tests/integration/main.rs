@@ -1,0 +1,9 @@
+//! Tests of the program and the library as their users meet them.
+
+mod auto;
+mod engine;
+mod files;
+mod live;
+mod support;
+mod tuning;
+mod two_pass;
