@@ -30,7 +30,11 @@ pub struct Clip {
 
 impl Recording for Clip {
     fn format(&self) -> Format {
-        Format { rate_hz: self.rate_hz, primaries: self.primaries.len(), has_reference: self.reference.is_some() }
+        Format {
+            rate_hz: self.rate_hz,
+            primaries: self.primaries.len(),
+            has_reference: self.reference.is_some(),
+        }
     }
 
     fn frames(&self) -> u64 {

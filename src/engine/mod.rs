@@ -1,1 +1,214 @@
-//! Not yet written.
+//! What both files and devices drive: a canceller, with the guards around it.
+
+#[cfg(feature = "cli")]
+mod crossfade;
+mod denormals;
+mod warnings;
+
+#[cfg(feature = "cli")]
+pub(crate) use crossfade::Crossfade;
+pub(crate) use denormals::flushed;
+
+pub use crate::canceller::Tuning;
+use crate::{
+    canceller::{
+        Canceller, Findings, Format,
+        auto::Auto,
+        lms::{Lms, Rule},
+    },
+    config::{Algorithm, Settings},
+    dsp::{history::History, level::peak, ramp::Ramp},
+    error::Result,
+    warning::Warning,
+};
+
+/// Longer blocks are cut to this, which bounds the scratch space and keeps it in the cache.
+const PIECE_FRAMES: usize = 1024;
+/// Long enough not to click, short enough to feel instant.
+const BYPASS_FADE_SECONDS: f64 = 0.02;
+
+/// A noise canceller for a stream of blocks.
+///
+/// Only the constructor, `weights` and `warnings` allocate. Nothing locks or waits, so the rest may
+/// be called from an audio callback. The output never depends on how the input is cut into blocks.
+pub struct Engine {
+    canceller: Box<dyn Canceller>,
+    settings: Settings,
+    format: Format,
+    tuning: Tuning,
+    primaries: Vec<f32>,
+    reference: Vec<f32>,
+    /// Each primary as it came, for the bypass, which keeps the canceller's latency.
+    untouched: Vec<History>,
+    bypass: Ramp,
+    non_finite_samples: u64,
+}
+
+impl Engine {
+    /// An engine that has learnt nothing. It holds a fixed step of `lms` inside the trace bound.
+    pub fn new(settings: &Settings, format: Format) -> Result<Self> {
+        Self::build(settings, format, None)
+    }
+
+    /// As `new`, for a reference that has been measured whole: a step outside the trace bound is
+    /// refused, and any other is never held.
+    pub(crate) fn for_recording(
+        settings: &Settings,
+        format: Format,
+        reference_mean_square: f64,
+    ) -> Result<Self> {
+        settings.check_trace_bound(format.rate_hz, reference_mean_square)?;
+        Self::build(settings, format, Some(reference_mean_square))
+    }
+
+    fn build(settings: &Settings, format: Format, reference_mean_square: Option<f64>) -> Result<Self> {
+        settings.check_for(format)?;
+        let filter = |rule| {
+            Box::new(Lms::new(
+                format,
+                settings.taps_at(format.rate_hz),
+                rule,
+                settings.step,
+                reference_mean_square,
+            ))
+        };
+        let canceller: Box<dyn Canceller> = match settings.algorithm {
+            Algorithm::Auto => Box::new(Auto::new(format, settings.mains_hz)),
+            Algorithm::Lms if settings.unguarded => filter(Rule::Unguarded),
+            Algorithm::Lms => filter(Rule::Guarded),
+            Algorithm::Nlms => filter(Rule::Normalised),
+        };
+        Ok(Self {
+            untouched: vec![History::new(canceller.latency_frames() + PIECE_FRAMES); format.primaries],
+            canceller,
+            settings: *settings,
+            format,
+            tuning: Tuning { step: settings.step, frozen: false },
+            primaries: vec![0.0; format.primaries * PIECE_FRAMES],
+            reference: vec![0.0; PIECE_FRAMES],
+            bypass: Ramp::new(BYPASS_FADE_SECONDS, format.rate_hz),
+            non_finite_samples: 0,
+        })
+    }
+
+    /// Cleans a block of any length in place. NaN and infinite samples are taken as silence.
+    ///
+    /// `primaries` holds one channel after another, each as long as `reference`. Where the format
+    /// has no reference, that is ignored and may be empty.
+    ///
+    /// # Panics
+    /// If the lengths do not fit the format.
+    pub fn process(&mut self, primaries: &mut [f32], reference: &[f32]) {
+        let frames = primaries.len() / self.format.primaries;
+        assert!(
+            primaries.len() == frames * self.format.primaries
+                && (reference.len() == frames || !self.format.has_reference),
+            "every primary channel must be as long as the reference"
+        );
+        flushed(|| {
+            for start in (0..frames).step_by(PIECE_FRAMES) {
+                let piece = start..frames.min(start + PIECE_FRAMES);
+                let length = piece.len();
+                if self.format.has_reference {
+                    self.non_finite_samples += copy_finite(&reference[piece.clone()], &mut self.reference);
+                }
+                for (channel, copy) in primaries.chunks(frames).zip(self.primaries.chunks_mut(length)) {
+                    self.non_finite_samples += copy_finite(&channel[piece.clone()], copy);
+                }
+                self.clean_piece(length);
+                for (channel, cleaned) in primaries.chunks_mut(frames).zip(self.primaries.chunks(length)) {
+                    channel[piece.clone()].copy_from_slice(cleaned);
+                }
+            }
+        });
+    }
+
+    fn clean_piece(&mut self, frames: usize) {
+        let primaries = &mut self.primaries[..frames * self.format.primaries];
+        for (history, channel) in self.untouched.iter_mut().zip(primaries.chunks(frames)) {
+            history.push(channel);
+        }
+        self.canceller.process(primaries, &self.reference[..frames]);
+        // Only samples near the largest float can overflow a filter, but NaN would then stay in it for good.
+        let overflowed = !peak(primaries).is_finite();
+        if overflowed {
+            self.canceller.reset();
+        }
+        let latency = self.canceller.latency_frames();
+        for (history, channel) in self.untouched.iter().zip(primaries.chunks_mut(frames)) {
+            if overflowed {
+                channel.copy_from_slice(history.before(latency, frames));
+            } else if !self.bypass.rests_at_zero() {
+                self.bypass.blend(channel, history.before(latency, frames));
+            }
+        }
+        self.bypass.advance(frames);
+    }
+
+    /// How far the output runs behind the input. It never changes.
+    pub fn latency_frames(&self) -> usize {
+        self.canceller.latency_frames()
+    }
+
+    /// Ramps to a new step, or stops or resumes learning. What was learnt is kept.
+    pub fn retune(&mut self, tuning: Tuning) {
+        self.tuning = tuning;
+        self.canceller.retune(tuning);
+    }
+
+    /// The tuning last asked for.
+    pub fn tuning(&self) -> Tuning {
+        self.tuning
+    }
+
+    /// Fades to the untouched primary, or back. Learning goes on, and the latency stays the same.
+    pub fn bypass(&mut self, bypassed: bool) {
+        self.bypass.aim(bypassed);
+    }
+
+    /// Forgets all that was heard and learnt.
+    pub fn reset(&mut self) {
+        self.canceller.reset();
+        self.untouched.iter_mut().for_each(History::clear);
+        self.non_finite_samples = 0;
+    }
+
+    /// What has been found out so far.
+    pub fn findings(&self) -> Findings {
+        self.canceller.findings()
+    }
+
+    /// What the user should know about those findings.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.findings().warnings(self.latency_ms())
+    }
+
+    /// The filter of one primary channel, shortest lag first.
+    pub fn weights(&self, channel: usize) -> Vec<f32> {
+        self.canceller.weights(channel)
+    }
+
+    /// The length of the filter. `auto` has no fixed one.
+    pub fn taps(&self) -> Option<usize> {
+        (self.settings.algorithm != Algorithm::Auto).then(|| self.settings.taps_at(self.format.rate_hz))
+    }
+
+    /// How many NaN and infinite samples have been taken as silence.
+    pub fn non_finite_samples(&self) -> u64 {
+        self.non_finite_samples
+    }
+
+    pub(crate) fn latency_ms(&self) -> f64 {
+        1000.0 * self.latency_frames() as f64 / f64::from(self.format.rate_hz)
+    }
+}
+
+/// Copies `samples` to the start of `copy` with silence for those that are not finite, and counts them.
+fn copy_finite(samples: &[f32], copy: &mut [f32]) -> u64 {
+    let mut replaced = 0_u32;
+    for (copy, &sample) in copy.iter_mut().zip(samples) {
+        replaced += u32::from(!sample.is_finite());
+        *copy = if sample.is_finite() { sample } else { 0.0 };
+    }
+    replaced.into()
+}

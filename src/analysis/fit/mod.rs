@@ -43,7 +43,13 @@ pub fn clean(
         }
         recording.read_reference(start as i64, &mut reference)?;
         let noise = vec![0.0; primaries.len()];
-        sink(Block { start, primaries: &primaries, reference: &reference, noise: &noise, cleaned: &primaries })?;
+        sink(Block {
+            start,
+            primaries: &primaries,
+            reference: &reference,
+            noise: &noise,
+            cleaned: &primaries,
+        })?;
         progress((start + frames as u64) as f64 / recording.frames() as f64)?;
     }
     Ok(Outcome { paths: vec![Vec::new(); channels], ..Outcome::default() })

@@ -1,0 +1,179 @@
+//! Reading a TOML file, with errors that point to the line.
+
+use std::{fs::File, io::Read, ops::Range, path::Path};
+
+use toml_edit::{Document, Item, TableLike, Value};
+
+use super::{
+    Channel, Config, LiveConfig, limits,
+    value::{self, Parsed},
+};
+use crate::error::{Error, Result};
+
+/// A key's name, and how its value is stored.
+type Key<T> = (&'static str, fn(&mut T, &Item) -> Parsed<()>);
+
+const KEYS: &[Key<Config>] = &[
+    ("algorithm", |config, item| store(&mut config.algorithm, item, value::algorithm)),
+    ("taps", |config, item| store(&mut config.taps, item, value::taps)),
+    ("step", |config, item| store(&mut config.step, item, value::step)),
+    ("mains", |config, item| store(&mut config.mains, item, value::mains)),
+    ("primary_channel", |config, item| channels(item).map(|list| config.primary_channel = Some(list))),
+    ("reference_channel", |config, item| store(&mut config.reference_channel, item, value::channel)),
+    ("no_reference", |config, item| store(&mut config.no_reference, item, switch)),
+    ("causal", |config, item| store(&mut config.causal, item, switch)),
+    ("keep_channels", |config, item| store(&mut config.keep_channels, item, switch)),
+    ("unguarded", |config, item| store(&mut config.unguarded, item, switch)),
+    ("force", |config, item| store(&mut config.force, item, switch)),
+    ("json", |config, item| store(&mut config.json, item, switch)),
+];
+
+const LIVE_KEYS: &[Key<LiveConfig>] = &[
+    ("input", |live, item| store(&mut live.input, item, name)),
+    ("output", |live, item| store(&mut live.output, item, name)),
+    ("host", |live, item| store(&mut live.host, item, name)),
+    ("rate", |live, item| store(&mut live.rate, item, value::rate)),
+    ("buffer", |live, item| store(&mut live.buffer, item, value::buffer)),
+    ("record", |live, item| store(&mut live.record, item, name)),
+    ("seconds", |live, item| store(&mut live.seconds, item, value::seconds)),
+    ("reconnect", |live, item| store(&mut live.reconnect, item, switch)),
+];
+
+/// What is wrong, and at which bytes of the text.
+struct Fault {
+    span: Option<Range<usize>>,
+    message: String,
+}
+
+impl Config {
+    /// Reads a TOML file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::parse(&read_text(path.as_ref())?, path)
+    }
+
+    /// Reads TOML text. `origin` names it in errors.
+    pub fn parse(text: &str, origin: impl AsRef<Path>) -> Result<Self> {
+        from_text(text).map_err(|fault| located(&fault, text, origin.as_ref()))
+    }
+}
+
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    let read =
+        File::open(path).and_then(|file| file.take(limits::CONFIG_BYTES + 1).read_to_string(&mut text));
+    let cause = match read {
+        Ok(bytes) if bytes as u64 <= limits::CONFIG_BYTES => return Ok(text),
+        Ok(_) => "it is over 1 MiB".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::Usage(format!(
+        "cannot read the config {}: {cause}; it must be a TOML file saved as UTF-8",
+        path.display()
+    )))
+}
+
+pub(super) fn document<'a>(text: &'a str, origin: &Path) -> Result<Document<&'a str>> {
+    syntax(text).map_err(|fault| located(&fault, text, origin))
+}
+
+fn syntax(text: &str) -> std::result::Result<Document<&str>, Fault> {
+    Document::parse(text).map_err(|error| Fault {
+        span: error.span(),
+        message: format!(
+            "{}; write `key = value`, with text in straight quotes and numbers with a decimal point",
+            error.message().trim_end()
+        ),
+    })
+}
+
+fn from_text(text: &str) -> std::result::Result<Config, Fault> {
+    let document = syntax(text)?;
+    let top = document.as_table();
+    let mut config = Config::default();
+    for (key, item) in top {
+        if key != "live" {
+            set(&mut config, KEYS, key, item).map_err(at(top, key))?;
+            continue;
+        }
+        let live =
+            item.as_table_like().ok_or("`live` is a table: write [live]".into()).map_err(at(top, key))?;
+        for (key, item) in live.iter() {
+            set(&mut config.live, LIVE_KEYS, key, item).map_err(at(live, key))?;
+        }
+    }
+    config.unchecked_settings().fault().map_err(at(top, "step"))?;
+    if config.no_reference == Some(true) && config.reference_channel.is_some() {
+        return Err(at(top, "no_reference")(
+            "`no_reference` contradicts `reference_channel`; remove one".into(),
+        ));
+    }
+    Ok(config)
+}
+
+fn set<T>(target: &mut T, keys: &[Key<T>], key: &str, item: &Item) -> Parsed<()> {
+    if let Some((_, store)) = keys.iter().find(|(name, _)| *name == key) {
+        return store(target, item);
+    }
+    let (top, live) = (names(KEYS), names(LIVE_KEYS));
+    Err(if live.contains(&key) {
+        format!("`{key}` belongs in the [live] table; move it below a line that says [live]")
+    } else if top.contains(&key) {
+        format!("`{key}` does not belong in the [live] table; move it above the line that says [live]")
+    } else if item.is_table_like() {
+        value::unknown("table", key, &["live"])
+    } else {
+        value::unknown("key", key, &[top, live].concat())
+    })
+}
+
+fn names<T>(keys: &[Key<T>]) -> Vec<&'static str> {
+    keys.iter().map(|(name, _)| *name).collect()
+}
+
+fn at<'a>(table: &'a dyn TableLike, key: &'a str) -> impl FnOnce(String) -> Fault + 'a {
+    move |message| Fault { span: table.key(key).and_then(toml_edit::Key::span), message }
+}
+
+fn located(fault: &Fault, text: &str, origin: &Path) -> Error {
+    let offset = fault.span.as_ref().map_or(0, |span| span.start);
+    let index = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    let line: String = text.lines().nth(index).unwrap_or_default().chars().take(100).collect();
+    Error::Usage(format!("{}, line {}: {}\n    {line}", origin.display(), index + 1, fault.message))
+}
+
+fn store<T>(slot: &mut Option<T>, item: &Item, parse: fn(&str) -> Parsed<T>) -> Parsed<()> {
+    *slot = Some(parse(&as_text(item.as_value())?)?);
+    Ok(())
+}
+
+/// The value as it would be typed after a flag.
+fn as_text(value: Option<&Value>) -> Parsed<String> {
+    match value {
+        Some(Value::String(text)) => Ok(text.value().clone()),
+        Some(Value::Integer(number)) => Ok(number.value().to_string()),
+        // With its point kept, so that `taps = 1.024` is never taken for a whole number, nor `1.000` for 1.
+        Some(Value::Float(number)) => Ok(format!("{:?}", number.value())),
+        Some(Value::Boolean(switch)) => Ok(switch.value().to_string()),
+        _ => Err("this key takes a single number, word or switch".into()),
+    }
+}
+
+fn channels(item: &Item) -> Parsed<Vec<Channel>> {
+    match item.as_array() {
+        Some(list) if list.is_empty() => Err("name at least one channel, or remove the key".into()),
+        Some(list) => list.iter().map(|entry| value::channel(&as_text(Some(entry))?)).collect(),
+        None => as_text(item.as_value())?.split(',').map(value::channel).collect(),
+    }
+}
+
+fn switch(text: &str) -> Parsed<bool> {
+    text.parse().map_err(|_| format!("this key is true or false, not `{text}`"))
+}
+
+fn name<T: for<'a> From<&'a str>>(text: &str) -> Parsed<T> {
+    if text.trim().is_empty() {
+        Err("this key is empty; fill it in or remove it".into())
+    } else {
+        Ok(text.into())
+    }
+}

@@ -1,0 +1,58 @@
+//! Saving tuned settings into a config, with its comments and layout kept.
+
+use std::{fs, io::Write, path::Path};
+
+use atomic_write_file::AtomicWriteFile;
+use toml_edit::{DocumentMut, Item, Value};
+
+use super::{Config, Settings, read};
+use crate::{
+    canceller::Step,
+    error::{Error, Result},
+};
+
+impl Settings {
+    /// Writes `algorithm`, `step` and any `taps` into a config, which is made if it is missing.
+    ///
+    /// A file that is no valid config is refused and left as it was.
+    pub(crate) fn save(&self, path: &Path) -> Result<()> {
+        let old = if path.exists() { read::read_text(path)? } else { String::new() };
+        let new = self.written_into(&old, path)?;
+        // Through a link, so that a config kept elsewhere stays linked.
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let mut file = AtomicWriteFile::open(target).map_err(Error::io(path))?;
+        file.write_all(new.as_bytes()).and_then(|()| file.commit()).map_err(Error::io(path))
+    }
+
+    pub(super) fn written_into(&self, old: &str, origin: &Path) -> Result<String> {
+        let mut document = read::document(old, origin)?.into_mut();
+        // Comments with no key after them would otherwise end up below the new keys.
+        let mut heading = String::new();
+        if document.is_empty() {
+            heading.extend(old.lines().flat_map(|line| [line, "\n"]));
+            document.set_trailing("");
+        }
+        set(&mut document, "algorithm", self.algorithm.name().into());
+        if let Some(taps) = self.taps {
+            set(&mut document, "taps", (taps as i64).into());
+        }
+        let step = match self.step {
+            Step::Auto => "auto".into(),
+            Step::Fixed(step) => format!("{step:?}").parse().unwrap_or_else(|_| step.into()),
+        };
+        set(&mut document, "step", step);
+        let mut new = format!("{heading}{document}");
+        if old.contains("\r\n") {
+            new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
+        }
+        Config::parse(&new, origin)?;
+        Ok(new)
+    }
+}
+
+fn set(document: &mut DocumentMut, key: &str, mut value: Value) {
+    if let Some(old) = document.get(key).and_then(Item::as_value) {
+        *value.decor_mut() = old.decor().clone();
+    }
+    document[key] = value.into();
+}
