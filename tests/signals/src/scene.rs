@@ -1,0 +1,77 @@
+//! A wanted signal, the noise over it, and the score of an attempt to part them.
+
+use std::path::{Path, PathBuf};
+
+use crate::{SOURCE_RMS, Take, WANTED_RMS, at_rms, difference, rms, sum, through, wav};
+
+/// What the reference's own microphone adds, which caps the depth near 54 dB.
+const REFERENCE_FLOOR_RMS: f32 = 2e-4;
+const HUM_RMS: f32 = 0.02;
+const SETTLING_SECONDS: usize = 3;
+
+/// Change a field to make a fault, as in `Scene { reference: delayed(&scene.reference, 1920), ..scene }`.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    pub rate_hz: u32,
+    pub wanted: Vec<f32>,
+    pub primary: Vec<f32>,
+    pub reference: Vec<f32>,
+}
+
+impl Take {
+    /// The primary hears `wanted` plus `noise` as it is. The reference hears `source` at `SOURCE_RMS`.
+    pub fn mix(&self, wanted: Vec<f32>, noise: &[f32], source: &[f32]) -> Scene {
+        let floor = self.random("reference floor").hiss(source.len(), REFERENCE_FLOOR_RMS);
+        let reference = sum(&at_rms(source, SOURCE_RMS), &floor);
+        Scene { rate_hz: self.rate_hz, primary: sum(&wanted, noise), wanted, reference }
+    }
+
+    /// Hum 8 dB below the wanted signal, and a second pickup of the same grid as the reference.
+    pub fn hum_scene(&self, wanted: Vec<f32>, mains_hz: f64) -> Scene {
+        self.mix(wanted, &at_rms(&self.hum_pickup(mains_hz, 1), HUM_RMS), &self.hum(mains_hz))
+    }
+
+    /// A fan as loud as the wanted signal, heard through `path`.
+    pub fn fan_scene(&self, wanted: Vec<f32>, path: &[f32]) -> Scene {
+        let fan = self.fan();
+        self.mix(wanted, &at_rms(&through(&fan, path), WANTED_RMS), &fan)
+    }
+
+    /// Nothing to cancel: the reference hears a `source` that never reaches the primary.
+    pub fn clean_scene(&self, wanted: Vec<f32>, source: &[f32]) -> Scene {
+        self.mix(wanted, &vec![0.0; self.frames], source)
+    }
+}
+
+impl Scene {
+    /// Decibels by which the error against the wanted signal fell, up to 100. Damage counts as error.
+    /// Where the primary was clean already, it is how far the damage lies below the wanted signal.
+    pub fn score(&self, output: &[f32]) -> f64 {
+        self.score_between(output, 0, output.len())
+    }
+
+    /// The score after the first three seconds, or the first half if that is shorter.
+    pub fn score_causal(&self, output: &[f32]) -> f64 {
+        let start = (SETTLING_SECONDS * self.rate_hz as usize).min(output.len() / 2);
+        self.score_between(output, start, output.len())
+    }
+
+    /// The score over the frames from `start` up to `end`.
+    pub fn score_between(&self, output: &[f32], start: usize, end: usize) -> f64 {
+        assert_eq!(output.len(), self.primary.len(), "the output must be as long as the primary");
+        let wanted = &self.wanted[start..end];
+        let error = |audio: &[f32]| f64::from(rms(&difference(&audio[start..end], wanted))).powi(2);
+        let noise = error(&self.primary);
+        let before = if noise > 0.0 { noise } else { f64::from(rms(wanted)).powi(2) };
+        10.0 * (before / (error(output) + 1e-10 * before)).log10()
+    }
+
+    /// Writes `primary.wav` and `reference.wav` as floats, and returns their paths in that order.
+    pub fn save(&self, folder: impl AsRef<Path>) -> [PathBuf; 2] {
+        [("primary.wav", &self.primary), ("reference.wav", &self.reference)].map(|(name, audio)| {
+            let path = folder.as_ref().join(name);
+            wav::save(&path, self.rate_hz, &[audio]);
+            path
+        })
+    }
+}
