@@ -1,0 +1,58 @@
+//! What every command prints: words on stderr, JSON on stdout.
+
+use std::io::{self, Write};
+
+use crate::{
+    canceller::Findings,
+    error::{Error, Result},
+    warning::Warning,
+};
+
+/// As `eprintln!`, but a closed stderr is no reason to stop the work.
+macro_rules! note {
+    ($($words:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($words)*);
+    }};
+}
+pub(super) use note;
+
+pub fn to_stdout(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Error::io("standard output"))
+}
+
+/// Prints the one object of `--json`.
+pub fn json(result: &impl serde::Serialize) -> Result<()> {
+    let text = serde_json::to_string(result).expect("results hold only what JSON can say");
+    to_stdout((text + "\n").as_bytes())
+}
+
+pub fn warnings(warnings: &[Warning]) {
+    for warning in warnings {
+        note!("warning: {}", warning.message);
+    }
+}
+
+/// A phrase for each thing that a canceller has found.
+pub fn findings(found: &Findings) -> Vec<String> {
+    let phrases = [
+        found.mains_hz.map(|hz| format!("mains hum at {hz:.2} Hz")),
+        found.delay_ms.map(|ms| {
+            format!("the reference is {:.1} ms {}", ms.abs(), if ms < 0.0 { "late" } else { "early" })
+        }),
+        found.drift_ppm.map(|ppm| format!("clock drift of {ppm:.1} ppm")),
+        found.path_ms.map(|ms| format!("a path of {ms:.1} ms")),
+        found.step.map(|step| match found.step_bound {
+            Some(bound) if bound.is_finite() => format!("step {step:.2e} against a bound of {bound:.2e}"),
+            _ => format!("step {step:.2e}"),
+        }),
+        found.guarded_samples.filter(|&n| n > 0).map(|n| format!("{} guarded", count(n, "sample"))),
+    ];
+    phrases.into_iter().flatten().collect()
+}
+
+/// "1 sample", "2 samples".
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
