@@ -1,0 +1,165 @@
+//! The inner loops of exact LMS, written once for every instruction set.
+//!
+//! The weights are held still for a group of samples. One pass predicts the whole group, the errors are
+//! corrected for the updates that were put off, and a second pass applies those updates:
+//!
+//! `e_j = d_j − w·x_j − Σ_{i<j} g_i (x_i·x_j)`, `g_j = η_j e_j`, `w += Σ_j g_j x_j`
+//!
+//! Each SIMD lane takes its own stretch of the taps, so moving on one sample moves the window by a whole
+//! vector (a row) rather than by one lane. Every load is then aligned and serves several multiply-adds.
+
+use std::array;
+
+use fearless_simd::prelude::*;
+
+/// Samples to a group. Twice as many would not fit in the registers of AVX2.
+pub const GROUP: usize = 8;
+/// Rows of weights held in registers at once.
+const TILE: usize = 4;
+/// The rows of the window that one tile meets during one group.
+const REACH: usize = TILE + GROUP - 1;
+
+/// `x_j·x_i` for one sample `j`, where `i` runs from `j − GROUP` to `j − 1`.
+pub type LagProducts = [f64; GROUP];
+
+/// How the taps are spread over lanes and rows. Lane by lane, they run from the longest lag to lag 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub taps: usize,
+    pub lanes: usize,
+    pub rows: usize,
+}
+
+impl Layout {
+    pub fn new<S: Simd>(_: S, taps: usize) -> Self {
+        let lanes = S::f32s::LEN;
+        Self { taps, lanes, rows: taps.div_ceil(lanes).next_multiple_of(TILE) }
+    }
+
+    pub fn floats(self) -> usize {
+        self.rows * self.lanes
+    }
+
+    /// Where the weight of this lag is stored.
+    pub fn index_of(self, lag: usize) -> usize {
+        let place = self.floats() - 1 - lag;
+        place % self.rows * self.lanes + place / self.rows
+    }
+}
+
+/// Keeps the places past the last tap at zero.
+#[derive(Clone, Copy)]
+pub struct Padding<S: Simd> {
+    /// The lanes in use before row `boundary`, and from it on.
+    in_use: [S::u32s; 2],
+    boundary: usize,
+}
+
+impl<S: Simd> Padding<S> {
+    #[inline(always)]
+    pub fn new(simd: S, layout: Layout) -> Self {
+        let unused = (layout.floats() - layout.taps) as u32;
+        let (lane, boundary) = (unused / layout.rows as u32, unused % layout.rows as u32);
+        let from = |first| S::u32s::from_fn(simd, |lane| if lane as u32 >= first { u32::MAX } else { 0 });
+        Self { in_use: [from(lane + 1), from(lane)], boundary: boundary as usize }
+    }
+
+    #[inline(always)]
+    fn cleared(&self, weights: S::f32s, row: usize) -> S::f32s {
+        S::f32s::from_bits(weights.to_bits() & self.in_use[usize::from(row >= self.boundary)])
+    }
+}
+
+#[inline(always)]
+pub fn row<S: Simd>(simd: S, rows: &[f32], index: usize) -> S::f32s {
+    S::f32s::from_slice(simd, &rows[index * S::f32s::LEN..][..S::f32s::LEN])
+}
+
+/// `w·x_j` for each sample of a group. `window` starts at the oldest row of the group's first sample.
+#[inline(always)]
+pub fn predict<S: Simd>(simd: S, weights: &[f32], window: &[f32]) -> [f32; GROUP] {
+    let lanes = S::f32s::LEN;
+    let mut sums = [S::f32s::splat(simd, 0.0); GROUP];
+    for (index, tile) in weights.chunks_exact(TILE * lanes).enumerate() {
+        let window = &window[index * TILE * lanes..][..REACH * lanes];
+        for offset in 0..TILE {
+            let weights = row(simd, tile, offset);
+            for (sample, sum) in sums.iter_mut().enumerate() {
+                *sum = weights.mul_add(row(simd, window, offset + sample), *sum);
+            }
+        }
+    }
+    totals::<S>(sums)
+}
+
+/// Adds up the lanes of each vector, all of them together in one tree.
+#[inline(always)]
+fn totals<S: Simd>([a, b, c, d, e, f, g, h]: [S::f32s; GROUP]) -> [f32; GROUP] {
+    let first = fold::<S>(fold::<S>(a, b), fold::<S>(c, d));
+    let second = fold::<S>(fold::<S>(e, f), fold::<S>(g, h));
+    if S::f32s::LEN < GROUP {
+        return array::from_fn(|sample| [first, second][sample / 4].as_slice()[sample % 4]);
+    }
+    let mut all = fold::<S>(first, second);
+    for _ in 0..(S::f32s::LEN / GROUP).ilog2() {
+        all = fold::<S>(all, all);
+    }
+    array::from_fn(|sample| all.as_slice()[sample])
+}
+
+/// The sums of neighbouring lanes: those of `low`, then those of `high`.
+#[inline(always)]
+fn fold<S: Simd>(low: S::f32s, high: S::f32s) -> S::f32s {
+    let (even, odd) = low.deinterleave(high);
+    even + odd
+}
+
+/// The exact errors `e_j` and gains `g_j` of a group. No sample's result depends on a later one.
+#[inline(always)]
+pub fn correct(
+    primary: &[f32; GROUP],
+    predicted: [f32; GROUP],
+    steps: &[f64; GROUP],
+    products: &[LagProducts; GROUP],
+) -> ([f32; GROUP], [f32; GROUP]) {
+    let mut errors: [f64; GROUP] = array::from_fn(|sample| (primary[sample] - predicted[sample]).into());
+    let mut gains = [0.0; GROUP];
+    for sample in 0..GROUP {
+        gains[sample] = errors[sample] * steps[sample];
+        for later in sample + 1..GROUP {
+            errors[later] -= gains[sample] * products[later][GROUP + sample - later];
+        }
+    }
+    (errors.map(|error| error as f32), gains.map(|gain| gain as f32))
+}
+
+/// `w += Σ g_j x_j`, with `window` as for `predict`.
+#[inline(always)]
+pub fn update<S: Simd>(
+    simd: S,
+    weights: &mut [f32],
+    window: &[f32],
+    gains: [f32; GROUP],
+    padding: &Padding<S>,
+) {
+    let lanes = S::f32s::LEN;
+    let mut spread = [S::f32s::splat(simd, 0.0); GROUP];
+    for (spread, gain) in spread.iter_mut().zip(gains) {
+        *spread = S::f32s::splat(simd, gain);
+    }
+    for (index, tile) in weights.chunks_exact_mut(TILE * lanes).enumerate() {
+        let window = &window[index * TILE * lanes..][..REACH * lanes];
+        let mut sums = [S::f32s::splat(simd, 0.0); TILE];
+        for (offset, sum) in sums.iter_mut().enumerate() {
+            *sum = row(simd, tile, offset);
+        }
+        for (sample, gain) in spread.iter().enumerate() {
+            for (offset, sum) in sums.iter_mut().enumerate() {
+                *sum = gain.mul_add(row(simd, window, offset + sample), *sum);
+            }
+        }
+        for (offset, sum) in sums.into_iter().enumerate() {
+            padding.cleared(sum, index * TILE + offset).store_slice(&mut tile[offset * lanes..][..lanes]);
+        }
+    }
+}
