@@ -143,3 +143,6 @@ impl Config {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -40,6 +40,15 @@ impl Algorithm {
             Self::Nlms => "nlms",
         }
     }
+
+    /// Whether the step can be stable on some reference.
+    pub(crate) fn takes(self, step: Step) -> bool {
+        let limit = if self == Self::Nlms { 2.0 } else { f64::INFINITY };
+        match step {
+            Step::Auto => true,
+            Step::Fixed(step) => step > 0.0 && step < limit,
+        }
+    }
 }
 
 impl fmt::Display for Algorithm {
@@ -77,15 +86,13 @@ impl Settings {
     pub(super) fn fault(&self) -> std::result::Result<(), String> {
         self.taps.map(|taps| within("taps", taps, &limits::TAPS)).transpose()?;
         self.mains_hz.map(|hertz| within("mains", hertz, &limits::MAINS_HZ)).transpose()?;
-        if let Step::Fixed(step) = self.step {
-            value::positive_step(step)?;
-            if self.algorithm == Algorithm::Nlms && step >= 2.0 {
-                return Err(format!(
-                    "the step of `nlms` must be below 2, not {step}; try 0.002, or \"auto\""
-                ));
+        match self.step {
+            Step::Fixed(step) if !self.algorithm.takes(self.step) => {
+                value::positive_step(step)?;
+                Err(format!("the step of `nlms` must be below 2, not {step}; try 0.002, or \"auto\""))
             }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Refuses settings that are wrong, or that cannot work on audio of this shape.

@@ -26,10 +26,11 @@ impl Settings {
 
     pub(super) fn written_into(&self, old: &str, origin: &Path) -> Result<String> {
         let mut document = read::document(old, origin)?.into_mut();
+        let body = old.trim_start_matches('\u{feff}');
+        let mut heading = old[..old.len() - body.len()].to_owned();
         // Comments with no key after them would otherwise end up below the new keys.
-        let mut heading = String::new();
         if document.is_empty() {
-            heading.extend(old.lines().flat_map(|line| [line, "\n"]));
+            heading.extend(body.lines().flat_map(|line| [line, "\n"]));
             document.set_trailing("");
         }
         set(&mut document, "algorithm", self.algorithm.name().into());
@@ -45,7 +46,8 @@ impl Settings {
         if old.contains("\r\n") {
             new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
         }
-        Config::parse(&new, origin)?;
+        // The old text is asked first, as the user would look for the fault's line in that.
+        Config::parse(&new, origin).map_err(|error| Config::parse(old, origin).err().unwrap_or(error))?;
         Ok(new)
     }
 }

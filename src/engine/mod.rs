@@ -151,12 +151,17 @@ impl Engine {
     }
 
     /// Ramps to a new step, or stops or resumes learning. What was learnt is kept.
-    pub fn retune(&mut self, tuning: Tuning) {
+    ///
+    /// A step that `new` would refuse leaves the step as it was.
+    pub fn retune(&mut self, mut tuning: Tuning) {
+        if !self.settings.algorithm.takes(tuning.step) {
+            tuning.step = self.tuning.step;
+        }
         self.tuning = tuning;
         self.canceller.retune(tuning);
     }
 
-    /// The tuning last asked for.
+    /// The tuning in force.
     pub fn tuning(&self) -> Tuning {
         self.tuning
     }
@@ -212,3 +217,6 @@ fn copy_finite(samples: &[f32], copy: &mut [f32]) -> u64 {
     }
     replaced.into()
 }
+
+#[cfg(test)]
+mod tests;
