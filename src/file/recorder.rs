@@ -1,0 +1,28 @@
+//! A float WAV file that is written as the sound happens.
+
+use std::{fs::File, io, path::Path};
+
+use super::{layout::Layout, wav::WavWriter};
+use crate::error::{Error, Result};
+
+impl WavWriter<File> {
+    /// Starts a file of `F32` samples. One that exists is never replaced.
+    pub fn create_new(path: &Path, layout: Layout) -> Result<Self> {
+        File::create_new(path).and_then(|file| Self::new(file, layout, &[], None)).map_err(Error::io(path))
+    }
+
+    /// Appends whole interleaved frames.
+    pub fn write_samples(&mut self, samples: &[f32]) -> io::Result<()> {
+        self.write(&samples.iter().flat_map(|sample| sample.to_le_bytes()).collect::<Vec<_>>())
+    }
+
+    /// Makes the header true of the audio so far.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.revise_header(0)
+    }
+
+    /// Makes the header true, and waits until the disk has it all.
+    pub fn finish(self) -> io::Result<()> {
+        self.end_file(&[])?.sync_all()
+    }
+}

@@ -1,0 +1,46 @@
+//! What a job found and did.
+
+use crate::{canceller::Findings, config::Algorithm, warning::Warning};
+
+/// The result of cleaning a recording. Serialised, it is what `unhum process --json` prints.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The algorithm that ran.
+    pub algorithm: Algorithm,
+    /// Whether it learnt as it went, and not from the whole recording first.
+    pub causal: bool,
+    /// Whether an input was a pipe, which can only be cleaned causally.
+    pub piped: bool,
+    /// The rate of the primary and of the output.
+    pub rate_hz: u32,
+    /// Their length.
+    pub frames: u64,
+    /// The channels of the primary that were cleaned, counted from 1.
+    pub primary_channels: Vec<usize>,
+    /// The reference's channel, counted from 1.
+    pub reference_channel: Option<usize>,
+    /// The reference's own rate, where it had to be resampled.
+    pub resampled_from_hz: Option<u32>,
+    /// The engine's latency in a causal run. The output has been moved back by it.
+    pub latency_ms: Option<f64>,
+    /// An estimate of how far the noise fell. `None` where there was nothing to remove or to measure.
+    pub noise_removed_db: Option<f64>,
+    /// That estimate in words.
+    #[serde(skip)]
+    pub(crate) verdict: String,
+    /// The mains frequency, the delay, the step and so on.
+    #[serde(flatten)]
+    pub findings: Findings,
+    /// The length of the `lms` or `nlms` filter.
+    pub taps: Option<usize>,
+    /// The final filter of the first cleaned channel, shortest lag first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub weights: Vec<f32>,
+    /// The output samples that were held at full scale.
+    pub saturated_samples: u64,
+    /// The NaN, infinite and absurdly large input samples, which were taken as silence.
+    pub non_finite_samples: u64,
+    /// What the user should know.
+    pub warnings: Vec<Warning>,
+}

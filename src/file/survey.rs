@@ -1,0 +1,165 @@
+//! What one reading of the inputs shows: the reference's power, damage, and mistakes in the pairing.
+
+use super::{
+    take::{Block, Take},
+    trouble::Trouble,
+};
+use crate::{
+    analysis::Recording,
+    dsp::level::energy,
+    error::{Error, Result},
+    warning::Warning,
+};
+
+/// Two signals whose difference has less than this share of their power are the same audio.
+const SAME_POWER_SHARE: f64 = 1e-4;
+/// A copy may differ by this many steps of the coarser sample format, which allows for shaped dither.
+const SAME_STEPS: f64 = 4.0;
+/// A stream is refused once it has been the same as its reference for so long. A take may open with noise alone.
+const SAME_STREAM_SECONDS: u64 = 30;
+
+#[cfg(feature = "cli")]
+impl Take {
+    /// Reads the take through for what the user should know of it. Inputs of the same audio are refused.
+    pub fn warnings(&self) -> Result<Vec<Warning>> {
+        Survey::whole(self)?.warnings()
+    }
+}
+
+pub struct Survey<'a> {
+    take: &'a Take,
+    frames: u64,
+    reference_frames: u64,
+    reference_energy: f64,
+    damaged: [u64; 2],
+    /// For each primary that has so far been a copy of the reference, the energy of their difference.
+    differences: Vec<Option<f64>>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(take: &'a Take) -> Self {
+        let format = take.format();
+        let differences = vec![format.has_reference.then_some(0.0); format.primaries];
+        Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], differences }
+    }
+
+    /// Reads a seekable take through, and refuses one whose inputs are the same audio.
+    pub fn whole(take: &'a Take) -> Result<Self> {
+        let (mut survey, mut block) = (Self::new(take), Block::default());
+        while survey.frames < take.frames() {
+            take.read_block(survey.frames, take.block_frames(), &mut block)?;
+            survey.add(&block)?;
+        }
+        survey.refuse_copies()?;
+        Ok(survey)
+    }
+
+    /// Takes in the next block.
+    pub fn add(&mut self, block: &Block) -> Result<()> {
+        let reference = &block.reference[..block.reference_frames];
+        let reference_energy = energy(reference);
+        self.frames += block.frames() as u64;
+        self.reference_frames += reference.len() as u64;
+        self.reference_energy += reference_energy;
+        self.damaged = [0, 1].map(|file| self.damaged[file] + block.damaged[file]);
+
+        let inputs = [&self.take.primary, self.take.reference_input()];
+        let step =
+            inputs.map(|input| input.source.layout.encoding.resolution()).into_iter().fold(0.0, f64::max);
+        let allowed = reference.len() as f64 * (SAME_STEPS * step).powi(2);
+        for (total, primary) in self.differences.iter_mut().zip(block.primaries.chunks(block.frames().max(1)))
+        {
+            *total = total.and_then(|total| {
+                let difference: Vec<_> =
+                    primary.iter().zip(reference).map(|(one, other)| one - other).collect();
+                Some(energy(&difference)).filter(|&energy| energy <= allowed).map(|energy| total + energy)
+            });
+        }
+        let waited = self.frames >= SAME_STREAM_SECONDS * u64::from(self.take.format().rate_hz);
+        if waited && self.take.known_frames().is_none() { self.refuse_copies() } else { Ok(()) }
+    }
+
+    pub fn refuse_copies(&self) -> Result<()> {
+        let is_copy =
+            |total: &Option<f64>| total.is_some_and(|total| total < SAME_POWER_SHARE * self.reference_energy);
+        let Some(copy) = self.differences.iter().position(is_copy) else { return Ok(()) };
+        Err(Error::Audio(format!(
+            "channel {} of {} is the same audio as the reference, so cancelling would write silence; give a \
+             reference that hears only the noise, or --no-reference alone to remove mains hum",
+            self.take.routing.primaries[copy] + 1,
+            self.take.primary.source.name,
+        )))
+    }
+
+    pub fn frames(&self) -> u64 {
+        self.frames
+    }
+
+    /// Over the frames that both inputs have.
+    pub fn reference_mean_square(&self) -> f64 {
+        self.reference_energy / self.reference_frames.max(1) as f64
+    }
+
+    pub fn non_finite_samples(&self) -> u64 {
+        let count = |(_, trouble)| if let Trouble::NonFinite(samples) = trouble { samples } else { 0 };
+        self.troubles().into_iter().map(count).sum()
+    }
+
+    /// Everything about the inputs that the user should know, once the primary has been read through.
+    pub fn warnings(&self) -> Result<Vec<Warning>> {
+        let mut warnings: Vec<_> =
+            self.troubles().into_iter().map(|(file, trouble)| trouble.warning(file)).collect();
+        if self.frames == 0 {
+            let message = format!("{} holds no audio; check the recorder", self.take.primary.source.name);
+            warnings.push(Warning::new("empty", message));
+        } else if self.take.format().has_reference && self.reference_energy == 0.0 {
+            let message = "the reference is silent, so no noise could be learnt from it; check its cable, \
+                           its gain and --reference-channel";
+            warnings.push(Warning::new("silent_reference", message));
+        }
+        warnings.extend(self.length_warning()?);
+        Ok(warnings)
+    }
+
+    fn troubles(&self) -> Vec<(&str, Trouble)> {
+        let inputs = [Some(&self.take.primary), self.take.reference_file.as_ref()].into_iter().flatten();
+        let troubles = inputs.zip(self.damaged).flat_map(|(input, damaged)| {
+            let damaged = (damaged > 0).then_some(Trouble::NonFinite(damaged));
+            input
+                .source
+                .troubles()
+                .into_iter()
+                .chain(damaged)
+                .map(|trouble| (input.source.name.as_str(), trouble))
+        });
+        troubles.collect()
+    }
+
+    fn length_warning(&self) -> Result<Option<Warning>> {
+        let Some(reference) = self.take.reference_file.as_ref().map(|input| &input.source) else {
+            return Ok(None);
+        };
+        let rate_hz = self.take.format().rate_hz;
+        // At another rate, equal lengths can differ by a period of the slower one.
+        let slack = self.take.resampled_from_hz.map_or(0, |from_hz| rate_hz.div_ceil(from_hz) as usize + 1);
+        let seconds = |frames| frames as f64 / f64::from(rate_hz);
+        Ok(if self.reference_frames + (slack as u64) < self.frames {
+            let message = format!(
+                "the reference is shorter than the primary: it ends at {:.3} s of {:.3} s, and cannot help \
+                 from there on; check that both are of the same take",
+                seconds(self.reference_frames),
+                seconds(self.frames),
+            );
+            Some(Warning::new("reference_shorter", message))
+        } else if reference.read(self.frames, slack + 1, &mut Vec::new())? > slack {
+            let message = format!(
+                "the reference is longer than the primary, whose {:.3} s the output keeps; check that both \
+                 are of the same take",
+                seconds(self.frames),
+            );
+            Some(Warning::new("reference_longer", message))
+        } else {
+            None
+        })
+    }
+}

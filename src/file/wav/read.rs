@@ -1,0 +1,164 @@
+//! Finding the format, the audio and the metadata in a WAV file or stream.
+
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+
+use super::{
+    chunks::{self, ByteOrder},
+    format::{self, Coding},
+};
+use crate::file::{
+    layout::Layout,
+    metadata::{Chunk, Id, KEPT, Metadata},
+    trouble::Trouble,
+};
+
+pub const MAGIC_BYTES: u64 = 12;
+/// Recorders write a dozen chunks. The limit ends the search in a file that is not what it claims.
+const MOST_CHUNKS: usize = 10_000;
+/// No format that we read says anything further into its `fmt ` or `ds64` chunk.
+const FORMAT_BYTES: u64 = 40;
+/// Taggers and sector padding leave up to this much after the last chunk, and it is not audio.
+const HARMLESS_TAIL_BYTES: u64 = 4096;
+
+pub fn is_wav(magic: &[u8]) -> bool {
+    matches!(magic.first_chunk(), Some(b"RIFF" | b"RIFX" | b"RF64" | b"BW64")) && magic.ends_with(b"WAVE")
+}
+
+pub struct Header {
+    pub layout: Layout,
+    pub coding: Coding,
+    pub metadata: Metadata,
+    order: ByteOrder,
+    declared_bytes: u64,
+}
+
+impl Header {
+    /// Reads from the end of `magic` to the first sample. `None` means that the audio is compressed.
+    pub fn read(magic: &[u8], reader: &mut impl Read) -> io::Result<Option<Self>> {
+        let order = if magic.starts_with(b"RIFX") { ByteOrder::Big } else { ByteOrder::Little };
+        let (mut metadata, mut format, mut long_size, mut previous_size) =
+            (Metadata::default(), None, None, 0);
+        for _ in 0..MOST_CHUNKS {
+            let Some((id, size)) = chunks::next(reader, order, previous_size)? else { break };
+            previous_size = size;
+            match &id {
+                b"data" => {
+                    let Some((layout, coding)) = format else { break };
+                    let declared_bytes = long_size.filter(|_| size == u64::from(u32::MAX)).unwrap_or(size);
+                    return Ok(Some(Self { layout, coding, metadata, order, declared_bytes }));
+                }
+                b"ds64" => long_size = Some(order.number(&front(reader, size)?, 8, 8)),
+                b"fmt " => {
+                    let body = front(reader, size)?;
+                    format = format::parse(&body, order);
+                    match (format, body.len()) {
+                        (_, ..16) => break,
+                        (None, _) => return Ok(None),
+                        _ => {}
+                    }
+                }
+                _ => keep(reader, order, id, size, &mut metadata)?,
+            }
+        }
+        let missing = if format.is_some() { "data" } else { "format" };
+        Err(io::Error::new(ErrorKind::InvalidData, format!("its header is damaged, with no {missing} chunk")))
+    }
+
+    /// The length of the audio, unless the header holds a stand-in that its writer never came back to.
+    pub fn data_bytes(&self) -> Option<u64> {
+        // Writers to a pipe put the largest size that fits 31, 32, 63 or 64 bits, often rounded down.
+        let stand_in = matches!(
+            self.declared_bytes,
+            0 | 0x7fff_0000..=0x8000_0000 | 0xffff_0000..=0xffff_ffff | 0x7fff_ffff_ffff_0000..
+        );
+        (!stand_in).then_some(self.declared_bytes)
+    }
+
+    /// Reads the chunks that follow `data_bytes` of audio.
+    pub fn read_trailer(
+        &self,
+        reader: &mut impl Read,
+        data_bytes: u64,
+        metadata: &mut Metadata,
+    ) -> io::Result<()> {
+        let mut previous_size = data_bytes;
+        for _ in 0..MOST_CHUNKS {
+            match chunks::next(reader, self.order, previous_size)? {
+                Some((id, size)) if chunks::is_id(&id) => {
+                    keep(reader, self.order, id, size, metadata)?;
+                    previous_size = size;
+                }
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// With `file` at the first sample, finds how many bytes of audio it really holds, and reads the
+    /// metadata behind them.
+    pub fn measure(&mut self, file: &mut (impl Read + Seek)) -> io::Result<(u64, Option<Trouble>)> {
+        let start = file.stream_position()?;
+        let available = file.seek(SeekFrom::End(0))?.saturating_sub(start);
+        // A writer that counts in 32 bits leaves the true size less a multiple of 4 GiB.
+        let wrapped = self.declared_bytes + (available.saturating_sub(self.declared_bytes) >> 32 << 32);
+        for size in [self.declared_bytes, wrapped].into_iter().filter(|&size| size <= available) {
+            file.seek(SeekFrom::Start(start + size))?;
+            let ends_here = match chunks::next(file, self.order, size)? {
+                Some((id, length)) => {
+                    chunks::is_known(&id) || chunks::is_id(&id) && length < available - size
+                }
+                None => size > 0 || available == 0,
+            };
+            if ends_here {
+                file.seek(SeekFrom::Start(start + size))?;
+                let mut metadata = std::mem::take(&mut self.metadata);
+                self.read_trailer(file, size, &mut metadata)?;
+                self.metadata = metadata;
+                return Ok((size, None));
+            }
+        }
+        Ok(match self.data_bytes() {
+            None => (available, (self.declared_bytes == 0).then_some(Trouble::NeverFinalised)),
+            Some(size) if size > available => (available, Some(self.cut_short(available))),
+            Some(size) => {
+                file.seek(SeekFrom::Start(start + size.next_multiple_of(2)))?;
+                let harmless = available - size <= HARMLESS_TAIL_BYTES || chunks::up_to(file, 3)? == b"ID3";
+                (size, (!harmless).then_some(Trouble::StrayBytes(available - size)))
+            }
+        })
+    }
+
+    pub fn cut_short(&self, bytes_found: u64) -> Trouble {
+        let frame_bytes = self.coding.frame_bytes(self.layout).max(1) as u64;
+        Trouble::CutShort { found: bytes_found / frame_bytes, promised: self.declared_bytes / frame_bytes }
+    }
+}
+
+/// The start of a chunk, with the rest skipped.
+fn front(reader: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {
+    let body = chunks::up_to(reader, size.min(FORMAT_BYTES))?;
+    chunks::skip(reader, size.saturating_sub(FORMAT_BYTES))?;
+    Ok(body)
+}
+
+/// Passes over a chunk's body, and keeps it if it is whole and will still be true of the cleaned audio.
+fn keep(
+    reader: &mut impl Read,
+    order: ByteOrder,
+    id: Id,
+    size: u64,
+    metadata: &mut Metadata,
+) -> io::Result<()> {
+    if !KEPT.contains(&id) || !metadata.has_room(size) {
+        return chunks::skip(reader, size);
+    }
+    let chunk = Chunk { id, body: chunks::up_to(reader, size)? };
+    if chunk.body.len() as u64 == size {
+        metadata.chunks.extend(if order == ByteOrder::Big {
+            chunks::to_little_endian(chunk)
+        } else {
+            Some(chunk)
+        });
+    }
+    Ok(())
+}
