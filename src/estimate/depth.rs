@@ -1,1 +1,131 @@
-//! Not yet written.
+//! How much noise a canceller removed, judged without knowing the wanted signal.
+//!
+//! Output power would flatter a fast filter, which lowers it by eating the voice. So the error that is
+//! left is added up from what can be seen of it: the floor that shows in the wanted signal's gaps, the
+//! part of the output that still follows what was subtracted, and the damage that an LMS step does.
+
+use std::ops::{AddAssign, Range};
+
+use super::spectrum::{Frame, quantile};
+use crate::dsp::fft::Complex32;
+
+/// A band's floor is read at this quantile: lower finds shorter gaps, higher is steadier.
+const FLOOR_QUANTILE: f64 = 0.12;
+/// Frames louder than this quantile count for less when the output is matched with what was subtracted.
+const TRUSTED_QUANTILE: f64 = 0.6;
+/// What was subtracted may exceed the noise's estimate by this factor before the rest counts as damage.
+const NOISE_MARGIN: f64 = 1.5;
+
+/// Equally long runs of frames, which must not be empty.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub primary: &'a [Frame],
+    pub output: &'a [Frame],
+    pub subtracted: &'a [Frame],
+    /// Needed only to judge an LMS filter.
+    pub reference: &'a [Frame],
+}
+
+/// Energies over a run of frames. Those of several runs add up.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Depth {
+    pub frames: usize,
+    pub output: f64,
+    pub subtracted: f64,
+    /// The noise in the primary.
+    pub noise: f64,
+    /// The noise in the output, whether or not the reference hears it.
+    pub left: f64,
+    /// The most of the output that can still be following what was subtracted.
+    pub following: f64,
+    /// What adapting did to the wanted signal.
+    pub damage: f64,
+}
+
+impl Depth {
+    /// `share_of_bound` is `Some` for an LMS filter: its step over the step's bound, or 0 if that varies.
+    pub fn measure(run: Run, bands: &[Range<usize>], share_of_bound: Option<f64>) -> Self {
+        let count = run.primary.len();
+        let total = |frames: &[Frame], band: usize| {
+            frames.iter().map(|frame| f64::from(frame.bands[band])).sum::<f64>()
+        };
+        let reference_energy: f64 =
+            run.reference.iter().map(|frame| f64::from(frame.power() + frame.offset)).sum();
+        let all_bins = bands[bands.len() - 1].end as f64;
+        let mut depth = Self { frames: count, ..Self::default() };
+        for (band, bins) in bands.iter().enumerate() {
+            let [primary, output, subtracted] =
+                [run.primary, run.output, run.subtracted].map(|run| total(run, band));
+            let floor = |frames: &[Frame]| {
+                steady_level(frames.iter().map(|frame| frame.bands[band]), bins) * count as f64
+            };
+            let (following, by_chance) = following(run, band, bins);
+            let left = floor(run.output).max(following - 2.0 * by_chance).min(output);
+            let steady_noise = floor(run.primary).min(primary);
+            let damage = share_of_bound.filter(|_| reference_energy > 0.0).map_or(0.0, |share| {
+                // LMS turns the share η·N·S(f)/2 of the error at each frequency into noise in its weights.
+                let source = total(run.reference, band);
+                let predicted =
+                    output * (share * source / reference_energy * all_bins / bins.len() as f64).min(1.0);
+                // A step so large that it cuts notches shows instead as more being subtracted than there was noise.
+                let gains = run
+                    .primary
+                    .iter()
+                    .zip(run.reference)
+                    .map(|(heard, source)| heard.bands[band] / source.bands[band].max(f32::MIN_POSITIVE));
+                let noise = steady_noise.max(steady_level(gains, bins) * source);
+                predicted.max(subtracted - NOISE_MARGIN * noise)
+            });
+            let noise = steady_noise.max(primary - output + left - damage);
+            depth +=
+                Self { frames: 0, output, subtracted, noise, left, following: following.min(output), damage };
+        }
+        depth
+    }
+}
+
+impl AddAssign for Depth {
+    fn add_assign(&mut self, other: Self) {
+        self.frames += other.frames;
+        self.output += other.output;
+        self.subtracted += other.subtracted;
+        self.noise += other.noise;
+        self.left += other.left;
+        self.following += other.following;
+        self.damage += other.damage;
+    }
+}
+
+/// The mean of the steady part of a band's powers. The fewer its bins, the further noise dips below its mean.
+fn steady_level(powers: impl Iterator<Item = f32>, bins: &Range<usize>) -> f64 {
+    f64::from(quantile(powers, FLOOR_QUANTILE)) * (1.0 + 2.9 * (bins.len() as f64).powf(-0.75))
+}
+
+/// The energy of the output that a fixed filter of what was subtracted explains, and how much of that is chance.
+fn following(run: Run, band: usize, bins: &Range<usize>) -> (f64, f64) {
+    #[derive(Clone, Default)]
+    struct Sums {
+        cross: Complex32,
+        scatter: f32,
+        weighted: f32,
+        energy: f32,
+    }
+    let Some(bins) = run.output[0].bins.get(bins.clone()).map(|_| bins) else { return (0.0, 0.0) };
+    let trusted = quantile(run.output.iter().map(|frame| frame.bands[band]), TRUSTED_QUANTILE);
+    let mut sums = vec![Sums::default(); bins.len()];
+    for (output, subtracted) in run.output.iter().zip(run.subtracted) {
+        let weight = output.bands[band].max(trusted).max(1e-30).recip();
+        let cells = output.bins[bins.clone()].iter().zip(&subtracted.bins[bins.clone()]);
+        for (sums, (output, subtracted)) in sums.iter_mut().zip(cells) {
+            let cross = output * subtracted.conj() * weight;
+            sums.cross += cross;
+            sums.scatter += cross.norm_sqr();
+            sums.weighted += subtracted.norm_sqr() * weight;
+            sums.energy += subtracted.norm_sqr();
+        }
+    }
+    sums.iter().filter(|sums| sums.weighted > 0.0).fold((0.0, 0.0), |(all, chance), sums| {
+        let scale = f64::from(sums.energy) / f64::from(sums.weighted).powi(2);
+        (all + scale * f64::from(sums.cross.norm_sqr()), chance + scale * f64::from(sums.scatter))
+    })
+}

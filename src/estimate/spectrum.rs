@@ -1,1 +1,133 @@
-//! Not yet written.
+//! Short-time spectra, summed into bands that widen with frequency.
+
+use std::ops::Range;
+
+use crate::dsp::fft::{Complex32, Fft, hann};
+
+/// Longer frames part the harmonics of hum better; shorter ones fit into shorter pauses.
+const FRAME_SECONDS: f64 = 0.04;
+const MIN_FRAME_SIZE: usize = 64;
+/// Phases are kept only below this, where voices and noises have nearly all their power.
+const PHASE_LIMIT_HZ: f64 = 6000.0;
+/// Each band ends this many times higher than it starts: about a quarter of an octave.
+const BAND_RATIO: f64 = 1.2;
+
+/// One windowed stretch of a signal. Powers are shares of its mean square.
+#[derive(Clone)]
+pub struct Frame {
+    /// The low bins, with any offset taken out.
+    pub bins: Vec<Complex32>,
+    /// The power in each band.
+    pub bands: Vec<f32>,
+    /// The power at 0 Hz, which no band holds.
+    pub offset: f32,
+}
+
+impl Frame {
+    pub fn power(&self) -> f32 {
+        self.bands.iter().sum()
+    }
+}
+
+/// Turns stretches of one length into spectra.
+pub struct Analyser {
+    fft: Fft,
+    window: Vec<f32>,
+    windowed: Vec<f32>,
+    bands: Vec<Range<usize>>,
+    bin_hz: f64,
+}
+
+impl Analyser {
+    pub fn new(rate_hz: u32) -> Self {
+        let size = 1 << (f64::from(rate_hz) * FRAME_SECONDS).log2().round() as u32;
+        Self::with_size(rate_hz, MIN_FRAME_SIZE.max(size))
+    }
+
+    pub fn with_size(rate_hz: u32, size: usize) -> Self {
+        // Scaled so that the powers of the bins add up to the mean square.
+        let scale = (16.0 / 3.0f32).sqrt() / size as f32;
+        Self {
+            fft: Fft::new(size),
+            window: hann(size).iter().map(|weight| weight * scale).collect(),
+            windowed: vec![0.0; size],
+            bands: widening_bands(size / 2, 2, BAND_RATIO),
+            bin_hz: f64::from(rate_hz) / size as f64,
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.fft.size()
+    }
+
+    pub fn bin_hz(&self) -> f64 {
+        self.bin_hz
+    }
+
+    /// The bins of each band of a `Frame`.
+    pub fn bands(&self) -> &[Range<usize>] {
+        &self.bands
+    }
+
+    /// Sets `spectrum` to every bin of `size` samples.
+    pub fn transform(&mut self, samples: &[f32], spectrum: &mut Vec<Complex32>) {
+        for ((windowed, sample), weight) in self.windowed.iter_mut().zip(samples).zip(&self.window) {
+            *windowed = sample * weight;
+        }
+        spectrum.resize(self.fft.bins(), Complex32::ZERO);
+        self.fft.forward(&mut self.windowed, spectrum);
+        // The window spreads an offset into the first bin, by just this much.
+        let spread = spectrum[0] / 2.0;
+        spectrum[1] += spread;
+    }
+
+    pub fn frame(&self, spectrum: &[Complex32]) -> Frame {
+        let kept = ((PHASE_LIMIT_HZ / self.bin_hz) as usize).min(self.size() / 2);
+        Frame {
+            bins: spectrum[..kept].to_vec(),
+            bands: self.bands.iter().map(|band| power(&spectrum[band.clone()])).collect(),
+            offset: 0.75 * spectrum[0].norm_sqr(),
+        }
+    }
+}
+
+/// Splits the bins from 1 up to `end` into bands of at least `narrowest` bins, but for the last.
+pub fn widening_bands(end: usize, narrowest: usize, ratio: f64) -> Vec<Range<usize>> {
+    let from = |start: usize| start..((start as f64 * ratio) as usize).max(start + narrowest).min(end);
+    std::iter::successors(Some(from(1)), |band| (band.end < end).then(|| from(band.end))).collect()
+}
+
+pub fn power(bins: &[Complex32]) -> f32 {
+    // Separate sums, so that the additions do not wait for each other.
+    let (groups, rest) = bins.as_chunks::<4>();
+    let mut sums = [Complex32::ZERO; 4];
+    for group in groups {
+        for (sum, bin) in sums.iter_mut().zip(group) {
+            *sum += Complex32::new(bin.re * bin.re, bin.im * bin.im);
+        }
+    }
+    sums.iter().map(|sum| sum.re + sum.im).chain(rest.iter().map(Complex32::norm_sqr)).sum()
+}
+
+/// The value that `share` of `values` lie below. There must be at least one.
+pub fn quantile(values: impl IntoIterator<Item = f32>, share: f64) -> f32 {
+    let mut values: Vec<f32> = values.into_iter().collect();
+    let rank = ((values.len() - 1) as f64 * share).round() as usize;
+    *values.select_nth_unstable_by(rank, f32::total_cmp).1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tone_and_an_offset_each_show_their_own_power() {
+        let mut analyser = Analyser::new(48_000);
+        let tone = |index: usize| 0.3 + 0.1 * (index as f32 * std::f32::consts::TAU / 48.0).sin();
+        let mut spectrum = Vec::new();
+        analyser.transform(&(0..analyser.size()).map(tone).collect::<Vec<_>>(), &mut spectrum);
+        let frame = analyser.frame(&spectrum);
+        assert!((frame.power() / 0.005 - 1.0).abs() < 0.01, "{}", frame.power());
+        assert!((frame.offset / 0.09 - 1.0).abs() < 0.01, "{}", frame.offset);
+    }
+}

@@ -1,0 +1,328 @@
+//! Watches a run from the side, for miswired inputs and for how much noise goes. It allocates, so it
+//! stays off the audio thread, but its memory does not grow with the length of the run.
+
+mod clipping;
+mod lag;
+mod removed;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use std::ops::Range;
+
+pub use removed::Removed;
+
+use self::{clipping::Clipping, lag::LowBand, verdict::Signs};
+use crate::{
+    canceller::{Findings, Format, Step},
+    config::{Algorithm, Settings},
+    dsp::{fft::Complex32, level::decibels},
+    estimate::{
+        coherence::Relation,
+        depth::{Depth, Run},
+        spectrum::{Analyser, Frame},
+    },
+    warning::Warning,
+};
+
+/// Frames are judged this many at a time. More see fainter signs; fewer bear more drift.
+const RUN_FRAMES: usize = 256;
+/// About two seconds: the least that wiring is judged on, and what "recently" means.
+const RECENT_FRAMES: usize = 48;
+/// A sparse monitor still looks at about this many frames, if there are so many.
+const SPARSE_FRAMES: u64 = 96;
+const SPARSEST_STRIDE: u64 = 8;
+/// The frames that a displayed spectrum averages.
+const SPECTRUM_FRAMES: usize = 6;
+/// A canceller that removes this much, hum aside, has shown that its reference is related.
+const PROOF_OF_RELATION_DB: f64 = 3.0;
+
+/// The level of one part of the spectrum, against a full-scale square wave.
+#[derive(Clone, Copy, Debug)]
+pub struct Band {
+    pub hz: f64,
+    pub before_db: f64,
+    pub after_db: f64,
+}
+
+pub struct Monitor {
+    format: Format,
+    analyser: Analyser,
+    /// One frame in this many is looked at.
+    stride: usize,
+    /// Whether the stride widens once the first run of frames has been judged.
+    thins_out: bool,
+    /// Varies the gaps, so that no tone can keep step with them.
+    jitter: fastrand::Rng,
+    gap_frames: usize,
+    reference: Input,
+    channels: Vec<Channel>,
+    spectra: [Vec<Complex32>; 2],
+    settings: Settings,
+    findings: Findings,
+    /// Of all the frames that are no longer kept.
+    past_depth: Depth,
+}
+
+#[derive(Clone)]
+struct Input {
+    pending: Vec<f32>,
+    frames: Vec<Frame>,
+    clipping: Clipping,
+    low_band: LowBand,
+}
+
+#[derive(Clone)]
+struct Channel {
+    primary: Input,
+    pending_output: Vec<f32>,
+    output: Vec<Frame>,
+    subtracted: Vec<Frame>,
+    past_signs: Signs,
+}
+
+impl Monitor {
+    /// Looks at nearly all the audio.
+    pub fn new(format: Format) -> Self {
+        let low_band = LowBand::new(format.rate_hz);
+        let input =
+            Input { pending: Vec::new(), frames: Vec::new(), clipping: Clipping::default(), low_band };
+        let channel = Channel {
+            primary: input.clone(),
+            pending_output: Vec::new(),
+            output: Vec::new(),
+            subtracted: Vec::new(),
+            past_signs: Signs::default(),
+        };
+        Self {
+            format,
+            analyser: Analyser::new(format.rate_hz),
+            stride: 1,
+            thins_out: false,
+            jitter: fastrand::Rng::with_seed(0),
+            gap_frames: 0,
+            reference: input,
+            channels: vec![channel; format.primaries],
+            spectra: Default::default(),
+            settings: Settings::default(),
+            findings: Findings::default(),
+            past_depth: Depth::default(),
+        }
+    }
+
+    /// Looks at only a part of a long recording, to cost little beside a fast canceller. A stream of
+    /// unknown length is looked at whole to begin with.
+    pub fn sparse(format: Format, total_frames: Option<u64>) -> Self {
+        let monitor = Self::new(format);
+        let enough = SPARSE_FRAMES * monitor.analyser.size() as u64;
+        let stride = total_frames.map_or(1, |frames| (frames / enough).clamp(1, SPARSEST_STRIDE));
+        Self { stride: stride as usize, thins_out: true, ..monitor }
+    }
+
+    /// Tells the monitor which canceller it is watching. Call it after each block, or now and then.
+    pub fn follow(&mut self, settings: &Settings, findings: &Findings) {
+        (self.settings, self.findings) = (*settings, *findings);
+    }
+
+    /// Takes a block of any length. `outputs` lines up with `primaries`, and both hold one channel
+    /// after another. Without a reference, `reference` is ignored.
+    pub fn push(&mut self, primaries: &[f32], reference: &[f32], outputs: &[f32]) {
+        let length = primaries.len() / self.format.primaries;
+        let reference = self.format.has_reference.then_some(reference);
+        let mut done = 0;
+        while done < length {
+            let skipped = self.gap_frames.min(length - done);
+            let missing = self.analyser.size() - self.channels[0].pending_output.len();
+            let part = done..(done + skipped + missing).min(length);
+            for (index, channel) in self.channels.iter_mut().enumerate() {
+                channel.primary.push(&primaries[index * length..][part.clone()], skipped);
+                channel.pending_output.extend(&outputs[index * length..][part.clone()][skipped..]);
+            }
+            if let Some(reference) = reference {
+                self.reference.push(&reference[part.clone()], skipped);
+            }
+            self.gap_frames -= skipped;
+            if part.len() == skipped + missing {
+                self.take_frame();
+            }
+            done = part.end;
+        }
+    }
+
+    fn take_frame(&mut self) {
+        let (analyser, [primary, output]) = (&mut self.analyser, &mut self.spectra);
+        if self.format.has_reference {
+            self.reference.frames.push(take(analyser, &mut self.reference.pending, primary));
+        }
+        for channel in &mut self.channels {
+            channel.primary.frames.push(take(analyser, &mut channel.primary.pending, primary));
+            channel.output.push(take(analyser, &mut channel.pending_output, output));
+            primary.iter_mut().zip(&*output).for_each(|(primary, output)| *primary -= output);
+            channel.subtracted.push(analyser.frame(primary));
+        }
+        self.gap_frames = (self.stride - 1) * analyser.size() + self.jitter.usize(..analyser.size() / 2);
+        if self.kept() == RUN_FRAMES + RECENT_FRAMES {
+            self.retire_run();
+        }
+    }
+
+    fn kept(&self) -> usize {
+        self.channels[0].output.len()
+    }
+
+    /// Keeps only the conclusions of the oldest frames.
+    fn retire_run(&mut self) {
+        self.past_depth += self.depth(0..RUN_FRAMES);
+        for index in 0..self.channels.len() {
+            let signs = self.signs(&self.channels[index], RUN_FRAMES);
+            let channel = &mut self.channels[index];
+            channel.past_signs += signs;
+            for frames in [&mut channel.primary.frames, &mut channel.output, &mut channel.subtracted] {
+                frames.drain(..RUN_FRAMES);
+            }
+        }
+        self.reference.frames.drain(..RUN_FRAMES.min(self.reference.frames.len()));
+        if self.thins_out {
+            self.stride = SPARSEST_STRIDE as usize;
+        }
+    }
+
+    /// For an LMS filter: a fixed step over its bound, or 0 where the step varies.
+    fn share_of_bound(&self) -> Option<f64> {
+        let share = self.findings.step.zip(self.findings.step_bound).map(|(step, bound)| step / bound);
+        let fixed = share.filter(|_| self.settings.step != Step::Auto);
+        (self.settings.algorithm != Algorithm::Auto).then(|| fixed.unwrap_or(0.0))
+    }
+
+    fn depth(&self, frames: Range<usize>) -> Depth {
+        let mut depth = Depth::default();
+        for channel in self.channels.iter().filter(|_| !frames.is_empty()) {
+            let run = Run {
+                primary: &channel.primary.frames[frames.clone()],
+                output: &channel.output[frames.clone()],
+                subtracted: &channel.subtracted[frames.clone()],
+                reference: self.reference.frames.get(frames.clone()).unwrap_or_default(),
+            };
+            depth += Depth::measure(run, self.analyser.bands(), self.share_of_bound());
+        }
+        depth
+    }
+
+    fn whole_depth(&self) -> Depth {
+        let mut depth = self.past_depth;
+        depth += self.depth(0..self.kept());
+        depth
+    }
+
+    /// What the oldest `count` frames show of the wiring.
+    fn signs(&self, channel: &Channel, count: usize) -> Signs {
+        let sounds = |frames: &[Frame]| frames.iter().take(count).filter(|frame| frame.power() > 0.0).count();
+        if sounds(&channel.primary.frames).min(sounds(&self.reference.frames)) < RECENT_FRAMES {
+            return Signs::default();
+        }
+        let (primary, reference) = (&channel.primary.frames[..count], &self.reference.frames[..count]);
+        let mut signs = Signs::new(Relation::measure(primary, reference, self.analyser.size()), count);
+        if signs.related + channel.past_signs.related == 0 && self.lag_seconds(channel).is_some() {
+            signs.related = count;
+        }
+        signs
+    }
+
+    fn lag_seconds(&self, channel: &Channel) -> Option<f64> {
+        channel.primary.low_band.lag_behind(&self.reference.low_band)
+    }
+
+    /// The noise removed since the start, over all channels.
+    pub fn removed(&self) -> Removed {
+        Removed::new(self.whole_depth(), self.share_of_bound().is_some())
+    }
+
+    /// The noise removed in the last two seconds or so.
+    pub fn recently_removed(&self) -> Removed {
+        let recent = self.kept().saturating_sub(RECENT_FRAMES)..self.kept();
+        Removed::new(self.depth(recent), self.share_of_bound().is_some())
+    }
+
+    /// The first channel's latest spectrum before and after, in `count` steps of equal pitch.
+    pub fn spectra(&self, count: usize) -> Vec<Band> {
+        let (bands, channel) = (self.analyser.bands(), &self.channels[0]);
+        let level = |frames: &[Frame], band: usize| {
+            let latest = frames.iter().rev().take(SPECTRUM_FRAMES);
+            decibels(latest.map(|frame| f64::from(frame.bands[band])).sum::<f64>() / SPECTRUM_FRAMES as f64)
+        };
+        let (lowest, highest) = (2.0, self.analyser.size() as f64 / 2.0);
+        (0..count)
+            .map(|step| {
+                let bin = lowest * (highest / lowest).powf(step as f64 / count as f64);
+                let band = bands.partition_point(|band| band.end <= bin as usize);
+                let (before_db, after_db) =
+                    (level(&channel.primary.frames, band), level(&channel.output, band));
+                Band { hz: bin * self.analyser.bin_hz(), before_db, after_db }
+            })
+            .collect()
+    }
+
+    /// All that seems wrong with the run so far. This takes a few milliseconds.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let depth = self.whole_depth();
+        let fixed = self.findings.step.zip(self.share_of_bound()).filter(|&(_, share)| share > 0.0);
+        let step = fixed.and_then(|(step, share)| verdict::step_too_large(depth, step, share));
+        let primaries = self.channels.iter().enumerate().map(|(index, channel)| match self.channels.len() {
+            1 => ("the primary".to_owned(), &channel.primary),
+            count => (format!("primary {} of {count}", index + 1), &channel.primary),
+        });
+        let inputs = primaries.chain([("the reference".to_owned(), &self.reference)]);
+        let clipping =
+            inputs.filter_map(|(name, input)| Some(verdict::clipping(&name, input.clipping.tops()?)));
+        self.wiring_warning(depth).into_iter().chain(step).chain(clipping).collect()
+    }
+
+    /// One fault can look like another, so only the likeliest is named.
+    fn wiring_warning(&self, depth: Depth) -> Option<Warning> {
+        let signs = self.channels.iter().map(|channel| {
+            let mut signs = channel.past_signs;
+            signs += self.signs(channel, self.kept());
+            signs
+        });
+        let judged: Vec<Signs> = signs.filter(|signs| signs.frames > 0).collect();
+        let removed_db = decibels(depth.noise / (depth.left + depth.damage));
+        let proven = removed_db > PROOF_OF_RELATION_DB && self.findings.mains_hz.is_none();
+        if judged.is_empty() {
+            None
+        } else if !proven && judged.iter().all(|signs| signs.related == 0) {
+            Some(verdict::unrelated())
+        } else if judged.iter().all(Signs::is_swapped) {
+            Some(verdict::swapped())
+        } else if judged.iter().any(Signs::leaks) {
+            Some(verdict::leak())
+        } else if self.share_of_bound().is_some() && removed_db.abs() < removed::RESOLUTION_DB {
+            let reach = self.settings.taps_at(self.format.rate_hz) as f64 / f64::from(self.format.rate_hz);
+            self.lag_seconds(&self.channels[0])
+                .filter(|lag| !(0.0..reach).contains(lag))
+                .map(verdict::out_of_reach)
+        } else {
+            None
+        }
+    }
+}
+
+impl Input {
+    /// The first `skipped` samples belong to no frame.
+    fn push(&mut self, samples: &[f32], skipped: usize) {
+        self.clipping.push(samples);
+        self.low_band.push(samples);
+        self.pending.extend(&samples[skipped..]);
+    }
+}
+
+/// Empties `pending` into a frame. One that holds NaN, or overflows, is taken for silence.
+fn take(analyser: &mut Analyser, pending: &mut Vec<f32>, spectrum: &mut Vec<Complex32>) -> Frame {
+    analyser.transform(pending, spectrum);
+    pending.clear();
+    let frame = analyser.frame(spectrum);
+    if (frame.power() + frame.offset).is_finite() {
+        return frame;
+    }
+    spectrum.fill(Complex32::ZERO);
+    analyser.frame(spectrum)
+}

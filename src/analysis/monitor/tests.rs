@@ -1,0 +1,211 @@
+use signals::{Scene, Take, delayed, drifted, scaled, sum};
+
+use super::*;
+use crate::engine::Engine;
+
+const RATE_HZ: u32 = 16_000;
+
+fn format(scene: &Scene) -> Format {
+    Format { rate_hz: scene.rate_hz, primaries: 1, has_reference: true }
+}
+
+fn watch(scene: &Scene, output: &[f32]) -> Monitor {
+    let mut monitor = Monitor::new(format(scene));
+    monitor.push(&scene.primary, &scene.reference, output);
+    monitor
+}
+
+fn kinds(monitor: &Monitor) -> Vec<&'static str> {
+    monitor.warnings().iter().map(|warning| warning.kind).collect()
+}
+
+/// The warnings that the inputs earn by themselves.
+fn faults(scene: &Scene) -> Vec<&'static str> {
+    kinds(&watch(scene, &scene.primary))
+}
+
+/// Runs `lms` at a share of its bound under a sparse monitor, and gives the true score too.
+fn watch_lms(scene: &Scene, share_of_bound: f64) -> (Monitor, f64) {
+    let taps = scene.rate_hz as usize / 50;
+    let step = share_of_bound * 2.0 / (taps as f64 * f64::from(signals::rms(&scene.reference)).powi(2));
+    let settings = Settings { algorithm: Algorithm::Lms, step: Step::Fixed(step), ..Settings::default() };
+    let mut engine = Engine::new(&settings, format(scene)).unwrap();
+    let mut output = scene.primary.clone();
+    engine.process(&mut output, &scene.reference);
+    let mut monitor = Monitor::sparse(format(scene), Some(output.len() as u64));
+    monitor.follow(&settings, &engine.findings());
+    monitor.push(&scene.primary, &scene.reference, &output);
+    (monitor, scene.score(&output))
+}
+
+fn duct(seed: u64) -> Scene {
+    let take = Take::new(seed, RATE_HZ, 12.0);
+    take.fan_scene(take.voice(), &take.short_path(130))
+}
+
+fn with_reference(scene: &Scene, reference: Vec<f32>) -> Scene {
+    Scene { reference, ..scene.clone() }
+}
+
+fn good_pairs(seed: u64) -> Vec<(&'static str, Scene)> {
+    let (take, duct) = (Take::new(seed, RATE_HZ, 12.0), duct(seed));
+    let sine = take.mix(take.voice(), &scaled(&take.hum(60.0), 0.2), &take.mains_sine(60.0));
+    vec![
+        ("hum under a voice", take.hum_scene(take.voice(), 50.0)),
+        ("hum under an unbroken voice", take.hum_scene(take.unbroken_voice(), 50.0)),
+        ("hum under notes", take.hum_scene(take.held_notes(), 60.0)),
+        ("hum under music", take.hum_scene(take.music(), 60.0)),
+        ("a sine for a reference", sine),
+        ("a room", take.fan_scene(take.voice(), &take.room(0.4))),
+        ("quiet", with_reference(&duct, scaled(&duct.reference, 1e-3))),
+        ("far past full scale", with_reference(&duct, scaled(&duct.reference, 32768.0))),
+        ("offset", with_reference(&duct, duct.reference.iter().map(|sample| sample + 0.3).collect())),
+        ("late", with_reference(&duct, delayed(&duct.reference, 640))),
+        ("early", with_reference(&duct, delayed(&duct.reference, -15_000))),
+        ("drifting", with_reference(&duct, drifted(&duct.reference, 200.0))),
+        ("a duct", duct),
+    ]
+}
+
+#[test]
+fn good_pairs_get_no_warning_and_swapped_ones_are_named() {
+    for seed in 1..=4 {
+        for (name, scene) in good_pairs(seed) {
+            assert_eq!(faults(&scene), [""; 0], "{name}, seed {seed}");
+            let swapped =
+                Scene { primary: scene.reference.clone(), reference: scene.primary.clone(), ..scene };
+            assert_eq!(faults(&swapped), ["swapped"], "{name}, seed {seed}");
+        }
+    }
+    assert!(verdict::swapped().message.contains("swapped"));
+}
+
+#[test]
+fn noise_that_comes_and_goes_is_not_taken_for_a_voice() {
+    let take = Take::new(5, RATE_HZ, 12.0);
+    let mut fan = take.fan();
+    fan[..take.frames / 2].fill(0.0);
+    for source in [fan, take.with_seed(6).voice()] {
+        for wanted in [take.voice(), take.music()] {
+            let noise = signals::at_rms(&signals::through(&source, &take.short_path(130)), 0.03);
+            assert_eq!(faults(&take.mix(wanted, &noise, &source)), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn a_reference_that_carries_the_voice_is_named() {
+    for seed in 1..=4 {
+        let take = Take::new(seed, RATE_HZ, 12.0);
+        for scene in
+            [duct(seed), take.hum_scene(take.voice(), 50.0), take.clean_scene(take.voice(), &take.fan())]
+        {
+            let gain = if scene.primary == scene.wanted { 300.0 } else { 0.35 };
+            let leaky = sum(&scene.reference, &scaled(&delayed(&scene.wanted, 20), gain));
+            assert_eq!(
+                faults(&with_reference(&scene, leaky)),
+                ["reference_leak"],
+                "seed {seed}, gain {gain}"
+            );
+        }
+    }
+}
+
+#[test]
+fn an_unrelated_reference_is_named_but_a_silent_one_is_left_to_the_reader() {
+    for seed in 1..=4 {
+        let take = Take::new(seed, RATE_HZ, 12.0);
+        let other_fan = with_reference(&duct(seed), take.with_seed(9).hiss(0.1));
+        let (fan, hum) = (
+            take.clean_scene(take.voice(), &take.fan()),
+            take.clean_scene(take.held_notes(), &take.hum(50.0)),
+        );
+        for scene in [other_fan, fan, hum] {
+            assert_eq!(faults(&scene), ["unrelated_reference"], "seed {seed}");
+            assert_eq!(faults(&with_reference(&scene, vec![0.0; take.frames])), [""; 0]);
+        }
+    }
+}
+
+#[test]
+fn clipping_is_found_at_any_ceiling_and_in_any_blocks() {
+    let scene = duct(1);
+    for (gain, ceiling) in [(6.0, 1.0), (3.0, 0.5)] {
+        let clipped: Vec<f32> =
+            scene.reference.iter().map(|sample| (gain * sample).clamp(-ceiling, ceiling)).collect();
+        let warnings = watch(&with_reference(&scene, clipped.clone()), &scene.primary).warnings();
+        assert!(matches!(&warnings[..], [only] if only.message.starts_with("the reference is clipping")));
+        let tops = [1, 7, 4096].map(|block| {
+            let mut clipping = Clipping::default();
+            clipped.chunks(block).for_each(|block| clipping.push(block));
+            clipping.tops()
+        });
+        assert_eq!(tops, [tops[0]; 3]);
+    }
+}
+
+#[test]
+fn the_rounded_crest_of_a_low_tone_is_not_clipping() {
+    for (levels, peak) in [(128.0, 0.2), (128.0, 0.9), (32768.0, 0.2), (32768.0, 0.999)] {
+        let tone = |frame| (peak * (frame as f32 * 0.006).sin() * levels).round() / levels;
+        let mut clipping = Clipping::default();
+        clipping.push(&(0..48_000).map(tone).collect::<Vec<_>>());
+        assert_eq!(clipping.tops(), None, "{levels} levels, peak {peak}");
+    }
+}
+
+#[test]
+fn the_estimate_follows_the_true_score_of_lms_and_only_large_steps_are_warned_of() {
+    let take = Take::new(2, RATE_HZ, 20.0);
+    for scene in [take.fan_scene(take.voice(), &take.short_path(130)), take.hum_scene(take.voice(), 50.0)] {
+        for (share, eats) in [(0.0003, false), (0.001, false), (0.05, true), (0.2, true)] {
+            let (monitor, score) = watch_lms(&scene, share);
+            let estimate = monitor.removed().decibels().unwrap();
+            assert!((estimate - score).abs() < 4.0, "{estimate} for {score} at {share}");
+            assert_eq!(kinds(&monitor), if eats { vec!["step_too_large"] } else { vec![] }, "at {share}");
+        }
+    }
+}
+
+#[test]
+fn the_estimate_follows_a_known_depth() {
+    let scene = duct(3);
+    let noise = signals::difference(&scene.primary, &scene.wanted);
+    for depth_db in [3.0, 10.0, 20.0, 35.0] {
+        let left = scaled(&delayed(&noise, 5000), 10f32.powf(-depth_db / 20.0));
+        let noisier = Scene { primary: sum(&scene.primary, &left), ..scene.clone() };
+        let output = sum(&scene.wanted, &left);
+        let estimate = watch(&noisier, &output).removed().decibels().unwrap();
+        assert!((estimate - noisier.score(&output)).abs() < 2.5, "{estimate} for {depth_db}");
+    }
+}
+
+#[test]
+fn an_untouched_signal_had_nothing_removed() {
+    let scene = duct(1);
+    assert_eq!(watch(&scene, &scene.primary).removed(), Removed::Nothing);
+    assert_eq!(Monitor::new(format(&scene)).removed(), Removed::Unknown);
+}
+
+#[test]
+fn lms_is_told_of_a_delay_that_it_cannot_reach() {
+    let scene = duct(1);
+    let warnings = watch_lms(&with_reference(&scene, delayed(&scene.reference, 640)), 0.001).0.warnings();
+    assert!(matches!(&warnings[..], [only] if only.message.contains("38.8 ms late")), "{warnings:?}");
+}
+
+#[test]
+fn memory_is_bounded_and_blocks_do_not_matter() {
+    let take = Take::new(1, 8_000, 40.0);
+    let scene = take.hum_scene(take.voice(), 50.0);
+    let mut monitor = Monitor::new(format(&scene));
+    for start in (0..take.frames).step_by(100) {
+        let [primary, reference, output] =
+            [&scene.primary, &scene.reference, &scene.wanted].map(|audio| &audio[start..][..100]);
+        monitor.push(primary, reference, output);
+        assert!(monitor.kept() < RUN_FRAMES + RECENT_FRAMES);
+    }
+    assert_eq!(monitor.removed(), watch(&scene, &scene.wanted).removed());
+    let hum = monitor.spectra(40)[0];
+    assert!(hum.hz < 70.0 && hum.before_db > hum.after_db + 10.0, "{hum:?}");
+}

@@ -1,0 +1,121 @@
+//! From measurements to warnings.
+
+use std::ops::AddAssign;
+
+use crate::{
+    config::value::rounded,
+    dsp::level::decibels,
+    estimate::{coherence::Relation, depth::Depth},
+    warning::Warning,
+};
+
+/// A voice bursts in at least this share of the cells, even over noise as loud as itself.
+const VOICE_SHARE: f32 = 0.012;
+/// In a swapped pair the reference has this many times the primary's bursts.
+const SWAPPED_RATIO: f32 = 3.0;
+/// A reference that follows the voice less well than this does it no audible harm.
+const HARMFUL_LEAK: f32 = 0.22;
+/// With so many bursts, and so much of the primary explained, the reference holds the voice and little else.
+const ALL_VOICE_BURSTS: f32 = 0.15;
+const ALL_VOICE_EXPLAINED: f32 = 0.95;
+/// A warning needs its sign in this share of the frames judged, so that one odd moment raises none.
+const QUORUM: f64 = 0.3;
+/// Damage above this share of the output is easy to hear. It is only warned of where it outweighs the noise left.
+const AUDIBLE_DAMAGE: f64 = 0.05;
+/// Damage above this share is warned of whatever else is left.
+const GROSS_DAMAGE: f64 = 0.4;
+/// The damage that a suggested step aims at.
+const SLIGHT_DAMAGE: f64 = 0.005;
+
+/// How many frames showed each sign.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signs {
+    /// The frames judged: those of runs in which neither channel was silent.
+    pub frames: usize,
+    pub related: usize,
+    pub swapped: usize,
+    pub leak: usize,
+}
+
+impl Signs {
+    pub fn new(relation: Relation, frames: usize) -> Self {
+        let swapped = relation.reference_bursts > VOICE_SHARE.max(SWAPPED_RATIO * relation.primary_bursts)
+            && relation.reference_bursts > relation.bursts
+            && !relation.noise_bursts;
+        let all_voice = relation.bursts > ALL_VOICE_BURSTS && relation.explained > ALL_VOICE_EXPLAINED;
+        let leak = relation.leak > HARMFUL_LEAK || all_voice;
+        let [related, swapped, leak] =
+            [relation.related || leak, swapped, leak].map(|sign| frames * usize::from(sign));
+        Self { frames, related, swapped, leak }
+    }
+
+    pub fn is_swapped(&self) -> bool {
+        self.swapped as f64 > QUORUM * self.frames as f64
+    }
+
+    pub fn leaks(&self) -> bool {
+        self.leak as f64 > QUORUM * self.frames as f64
+    }
+}
+
+impl AddAssign for Signs {
+    fn add_assign(&mut self, other: Self) {
+        self.frames += other.frames;
+        self.related += other.related;
+        self.swapped += other.swapped;
+        self.leak += other.leak;
+    }
+}
+
+pub fn swapped() -> Warning {
+    let message = "the primary and the reference seem to be swapped: the reference holds the voice, and the \
+                   primary only noise; exchange the two files or cables, or name the other channel with \
+                   --reference-channel";
+    Warning::new("swapped", message)
+}
+
+pub fn leak() -> Warning {
+    let message = "the reference carries the voice too, so cancelling it can colour or remove the voice; move \
+                   the reference microphone nearer to the noise, or turn it away from the voice";
+    Warning::new("reference_leak", message)
+}
+
+pub fn unrelated() -> Warning {
+    let message = "the reference is unrelated to the primary: nothing that it hears was found there; check \
+                   that it is the right file or --reference-channel, and move its microphone nearer to the noise";
+    Warning::new("unrelated_reference", message)
+}
+
+pub fn out_of_reach(lag_seconds: f64) -> Warning {
+    let side = if lag_seconds < 0.0 { "late" } else { "early" };
+    let message = format!(
+        "the reference is {:.1} ms {side}, out of this filter's reach; use --algorithm auto, which finds the delay",
+        1000.0 * lag_seconds.abs()
+    );
+    Warning::new("reference_out_of_reach", message)
+}
+
+pub fn clipping(input: &str, tops: u64) -> Warning {
+    let message = format!(
+        "{input} is clipping ({tops} times), and noise cannot be cancelled where it clips; turn that input's gain down"
+    );
+    Warning::new("clipping", message)
+}
+
+/// Warns if a fixed `step` did that much damage.
+pub fn step_too_large(depth: Depth, step: f64, share_of_bound: f64) -> Option<Warning> {
+    let damage = depth.damage / (depth.output + depth.damage);
+    let eats = damage > GROSS_DAMAGE || (damage > AUDIBLE_DAMAGE && depth.damage > depth.left);
+    // Damage saturates, so a step far too large is also brought down by its share of the bound.
+    let gentler = step * (SLIGHT_DAMAGE / damage).min(SLIGHT_DAMAGE / share_of_bound);
+    eats.then(|| {
+        let message = format!(
+            "a step of {} is so large that it eats the wanted signal (the damage is only about {:.0} dB below \
+             it); try --step {}, --step auto or `unhum tune`",
+            rounded(step, 3),
+            -decibels(damage),
+            rounded(gentler, 1),
+        );
+        Warning::new("step_too_large", message)
+    })
+}
