@@ -2,6 +2,7 @@
 
 mod dashboard;
 mod devices;
+mod folder;
 mod live;
 mod options;
 mod print;

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use super::{
+    folder,
     options::{Common, Inputs},
     print::{self, count, note},
     progress::Progress,
 };
 use crate::{
-    config::{Algorithm, Config},
+    config::Config,
     error::{Error, Result},
     file::{self, Job, Summary},
 };
@@ -60,18 +61,27 @@ pub fn run(args: Args) -> Result<()> {
     if json && file::is_standard_stream(&args.output) {
         return Err(Error::Usage("--json and `-o -` both need standard output; leave one out".into()));
     }
+    if args.inputs.primary.is_dir() && !file::is_standard_stream(&args.inputs.primary) {
+        let unfit = [
+            (args.inputs.reference.is_some(), "a REFERENCE file"),
+            (file::is_standard_stream(&args.output), "`-o -`"),
+        ];
+        return match unfit.iter().find(|(given, _)| *given) {
+            Some((_, what)) => {
+                Err(Error::Usage(format!("{what} serves one take, not a folder; leave it out")))
+            }
+            None => folder::run(&args.inputs.primary, &args.output, &config),
+        };
+    }
     file::refuse_inputs(&args.output, args.common.config.as_deref().as_slice())?;
 
     let progress = Progress::new();
     let job = Job::new(&args.inputs.primary, args.inputs.reference.as_deref(), &args.output, &config)?;
-    let mut summary = job.run(&mut |share| progress.show(share), &mut |_, _, _| {})?;
+    let summary = job.run(&mut |share| progress.show(share), &mut |_, _, _| {})?;
     drop(progress);
 
     print::warnings(&summary.warnings);
     note!("{}: {}", args.output.display(), facts(&summary).join("\n  "));
-    if summary.algorithm == Algorithm::Auto {
-        summary.weights.clear();
-    }
     if json { print::json(&summary) } else { Ok(()) }
 }
 
@@ -85,7 +95,7 @@ fn facts(summary: &Summary) -> Vec<String> {
     };
     let done = format!(
         "{:.1} s of {} at {} Hz, cleaned by {how}",
-        summary.frames as f64 / f64::from(summary.rate_hz),
+        summary.seconds(),
         count(summary.primary_channels.len() as u64, "channel"),
         summary.rate_hz,
     );

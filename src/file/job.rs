@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::{
-    Summary, causal::CausalPass, destination::Destination, metadata::Chunk, output::Output, survey::Survey,
-    take::Take,
+    Summary, causal::CausalPass, destination::Destination, output::Output, survey::Survey, take::Take,
 };
 use crate::{
     analysis::{Recording, fit},
@@ -20,8 +19,8 @@ pub type Tap<'a> = dyn FnMut(&[f32], &[f32], &[f32]) + 'a;
 
 pub struct Job<'a> {
     pub take: Take,
-    /// A chunk of our own for the output to carry.
-    pub stamp: Option<Chunk>,
+    /// Text for the output to carry, by which `has_stamp` will know it.
+    pub stamp: Option<String>,
     destination: Destination,
     config: &'a Config,
 }
@@ -40,7 +39,7 @@ impl<'a> Job<'a> {
         let piped = take.known_frames().is_none();
         let mut survey = if piped { Survey::new(take) } else { Survey::whole(take)? };
         let engine = self.engine((!piped).then(|| survey.reference_mean_square()))?;
-        let mut output = Output::new(take, &self.destination, self.stamp.clone())?;
+        let mut output = Output::new(take, &self.destination, self.stamp.as_deref())?;
         let mut write = |stored: &mut [u8], primaries: &[f32], reference: &[f32], cleaned: &[f32]| {
             tap(primaries, reference, cleaned);
             output.write(stored, primaries, cleaned)
@@ -58,7 +57,7 @@ impl<'a> Job<'a> {
                 progress(take.known_frames().map_or(0.0, |frames| frames_done as f64 / frames as f64))?;
             }
             survey.refuse_copies()?;
-            (summary.findings, summary.weights) = (engine.findings(), engine.weights(0));
+            (summary.findings, summary.path) = (engine.findings(), engine.weights(0));
             (summary.taps, summary.latency_ms) = (engine.taps(), Some(engine.latency_ms()));
             engine.warnings()
         } else {
@@ -68,10 +67,11 @@ impl<'a> Job<'a> {
                 write(&mut stored, block.primaries, block.reference, block.cleaned)
             })?;
             summary.findings = outcome.findings;
-            summary.weights = outcome.paths.into_iter().next().unwrap_or_default();
+            summary.path = outcome.paths.into_iter().next().unwrap_or_default();
             outcome.warnings
         };
         let _ = format;
+        summary.weights = if summary.taps.is_some() { summary.path.clone() } else { Vec::new() };
 
         summary.frames = survey.frames();
         summary.non_finite_samples = survey.non_finite_samples();

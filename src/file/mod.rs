@@ -30,6 +30,7 @@ pub use summary::Summary;
 pub(crate) use {
     destination::{refuse_inputs, save},
     layout::{Encoding, Layout},
+    output::has_stamp,
     take::Take,
     wav::WavWriter,
 };

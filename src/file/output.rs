@@ -7,7 +7,7 @@ use atomic_write_file::AtomicWriteFile;
 use super::{
     destination::{Destination, Opened},
     layout::Layout,
-    metadata::{Chunk, Metadata},
+    metadata::{Chunk, Metadata, STAMP},
     take::Take,
     wav::WavWriter,
 };
@@ -29,7 +29,7 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub fn new(take: &'a Take, destination: &'a Destination, stamp: Option<Chunk>) -> Result<Self> {
+    pub fn new(take: &'a Take, destination: &'a Destination, stamp: Option<&str>) -> Result<Self> {
         let (source, kept) = (&take.primary.source, &take.routing.kept);
         let keeps_all = kept.iter().copied().eq(0..source.layout.channels);
         let layout = match keeps_all {
@@ -37,7 +37,7 @@ impl<'a> Output<'a> {
             false => Layout::new(source.layout.rate_hz, kept.len(), source.layout.encoding),
         };
         let mut chunks = chunks_for(take, &source.metadata);
-        chunks.extend(stamp);
+        chunks.extend(stamp.map(|stamp| Chunk { id: STAMP, body: stamp.into() }));
         let frames = take.primary.source.frames();
         let writer = match destination.open()? {
             Opened::File(file) => WavWriter::new(file, layout, &chunks, frames).map(Writer::File),
@@ -91,6 +91,14 @@ impl<'a> Output<'a> {
             Writer::Stream(writer) => writer.end_stream(source.frames().is_some()).map_err(explain),
         }
     }
+}
+
+/// Whether `path` is a whole output that carries this stamp.
+#[cfg(feature = "cli")]
+pub fn has_stamp(path: &std::path::Path, stamp: &str) -> bool {
+    super::source::Source::open(path).is_ok_and(|output| {
+        output.troubles().is_empty() && output.metadata.find(STAMP) == Some(stamp.as_bytes())
+    })
 }
 
 fn chunks_for(take: &Take, metadata: &Metadata) -> Vec<Chunk> {

@@ -34,13 +34,23 @@ pub struct Summary {
     pub findings: Findings,
     /// The length of the `lms` or `nlms` filter.
     pub taps: Option<usize>,
-    /// The final filter of the first cleaned channel, shortest lag first.
+    /// Its final weights for the first cleaned channel, shortest lag first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub weights: Vec<f32>,
+    /// The same for any algorithm.
+    #[serde(skip)]
+    pub(crate) path: Vec<f32>,
     /// The output samples that were held at full scale.
     pub saturated_samples: u64,
     /// The NaN, infinite and absurdly large input samples, which were taken as silence.
     pub non_finite_samples: u64,
     /// What the user should know.
     pub warnings: Vec<Warning>,
+}
+
+impl Summary {
+    /// The length of the recording.
+    pub fn seconds(&self) -> f64 {
+        self.frames as f64 / f64::from(self.rate_hz)
+    }
 }

@@ -1,0 +1,171 @@
+//! `unhum process FOLDER -o FOLDER`.
+
+mod plan;
+mod stamp;
+
+use std::{
+    cmp::Reverse,
+    fs,
+    path::Path,
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+};
+
+use plan::{Plan, Task};
+
+use super::{
+    print::{self, count, note},
+    progress::Progress,
+};
+use crate::{
+    config::Config,
+    error::{Error, Result},
+    file::{self, Job, Summary},
+    warning::Warning,
+};
+
+#[derive(serde::Serialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+enum Outcome {
+    Cleaned(Box<Summary>),
+    Skipped,
+    Failed { error: String },
+}
+
+#[derive(serde::Serialize)]
+struct Row {
+    input: String,
+    output: String,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
+    let algorithm = config.settings()?.algorithm;
+    if config.reference_channel.is_none() && config.no_reference != Some(true) {
+        return Err(Error::Usage(
+            "for a folder, give --reference-channel with the number or the name of the track that hears \
+             only the noise, or --no-reference to remove mains hum from every channel"
+                .into(),
+        ));
+    }
+    let plan = Plan::new(from, to)?;
+    if plan.tasks.is_empty() {
+        return Err(Error::Audio(format!(
+            "{} holds no WAV, FLAC or AIFF file; check the path",
+            from.display()
+        )));
+    }
+    let rows = clean_all(&plan.tasks, config)?;
+
+    let warnings: Vec<_> = rows.iter().flat_map(Row::warnings).collect();
+    print::warnings(&warnings);
+    let failed = print_table(&rows, plan.ignored_files);
+    if config.json == Some(true) {
+        print::json(&serde_json::json!({ "algorithm": algorithm, "warnings": warnings, "files": rows }))?;
+    }
+    match failed {
+        0 => Ok(()),
+        _ => Err(Error::Audio(format!("{} could not be cleaned; the table says why", count(failed, "file")))),
+    }
+}
+
+/// Plain threads take one file each. A work-stealing pool would open more of them while one waits.
+fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
+    let outcomes: Vec<_> = tasks.iter().map(|_| OnceLock::new()).collect();
+    let mut longest_first: Vec<_> = tasks.iter().zip(&outcomes).collect();
+    longest_first.sort_by_key(|(task, _)| Reverse(task.bytes));
+
+    let total_bytes = tasks.iter().map(|task| task.bytes).sum::<u64>().max(1);
+    let (progress, next, bytes_done) = (Progress::new(), AtomicUsize::new(0), AtomicU64::new(0));
+    let work = || {
+        while let Some((task, outcome)) = longest_first.get(next.fetch_add(1, Relaxed)) {
+            let mut counted = 0;
+            let mut show = |share: f64| {
+                let more = ((share * task.bytes as f64) as u64).saturating_sub(counted);
+                counted += more;
+                progress.show((bytes_done.fetch_add(more, Relaxed) + more) as f64 / total_bytes as f64)
+            };
+            let result = clean(task, config, &mut show);
+            outcome
+                .get_or_init(|| result.unwrap_or_else(|error| Outcome::Failed { error: error.to_string() }));
+            if show(1.0).is_err() {
+                break;
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(tasks.len()) {
+            scope.spawn(work);
+        }
+    });
+    progress.show(1.0)?;
+
+    let row = |(task, outcome): (&Task, OnceLock<_>)| Row {
+        input: task.input.display().to_string(),
+        output: task.output.display().to_string(),
+        outcome: outcome.into_inner().expect("only an interruption leaves a task undone"),
+    };
+    Ok(tasks.iter().zip(outcomes).map(row).collect())
+}
+
+fn clean(task: &Task, config: &Config, progress: &mut dyn FnMut(f64) -> Result<()>) -> Result<Outcome> {
+    if let Some(fault) = &task.fault {
+        return Err(Error::Audio(fault.clone()));
+    }
+    let stamp = stamp::stamp(&task.input, config)?;
+    if config.force != Some(true) && task.output.is_file() {
+        return match file::has_stamp(&task.output, &stamp) {
+            true => Ok(Outcome::Skipped),
+            false => Err(Error::Audio(format!(
+                "{} exists, and is not from this take with these settings; give --force to replace it",
+                task.output.display()
+            ))),
+        };
+    }
+    let mut job = Job::new(&task.input, None, &task.output, config)?;
+    job.stamp = Some(stamp);
+    let folder = task.output.parent().unwrap_or(&task.output);
+    fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    Ok(Outcome::Cleaned(job.run(progress, &mut |_, _, _| {})?.into()))
+}
+
+impl Row {
+    /// Each with the file's name in front.
+    fn warnings(&self) -> Vec<Warning> {
+        let Outcome::Cleaned(summary) = &self.outcome else { return Vec::new() };
+        let named =
+            |warning: &Warning| Warning::new(warning.kind, format!("{}: {}", self.input, warning.message));
+        summary.warnings.iter().map(named).collect()
+    }
+}
+
+/// Gives the number of files that failed.
+fn print_table(rows: &[Row], ignored_files: u64) -> u64 {
+    let width = rows.iter().map(|row| row.input.chars().count()).max().unwrap_or(0);
+    let [mut cleaned, mut skipped, mut failed] = [0; 3];
+    note!("{:width$}  {:7}  Details", "File", "Result");
+    for Row { input, outcome, .. } in rows {
+        let (tally, result, details) = match outcome {
+            Outcome::Cleaned(summary) => {
+                let kinds = summary.warnings.iter().map(|warning| format!("; warning: {}", warning.kind));
+                let details =
+                    format!("{:.1} s, {}{}", summary.seconds(), summary.verdict, String::from_iter(kinds));
+                (&mut cleaned, "cleaned", details)
+            }
+            Outcome::Skipped => (&mut skipped, "skipped", "done before, with the same settings".into()),
+            Outcome::Failed { error } => (&mut failed, "failed", error.clone()),
+        };
+        *tally += 1;
+        note!("{input:width$}  {result:7}  {details}");
+    }
+    let ignored = match ignored_files {
+        0 => String::new(),
+        files => format!("; {} left alone, being no WAV, FLAC or AIFF", count(files, "other file")),
+    };
+    note!("{cleaned} cleaned, {skipped} skipped, {failed} failed{ignored}");
+    failed
+}
