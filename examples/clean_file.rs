@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     match summary.noise_removed_db {
         Some(decibels) => println!("about {decibels:.0} dB of noise removed"),
-        None => println!("no noise was found to remove"),
+        None => println!("too short to tell how much noise was removed"),
     }
     Ok(())
 }

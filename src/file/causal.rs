@@ -8,7 +8,7 @@ use crate::{analysis::Recording, engine::Engine, error::Result};
 /// Gives each block of the take together with its cleaned signal, lined up with it.
 pub struct CausalPass<'a> {
     take: &'a Take,
-    engine: &'a mut Engine,
+    pub engine: Engine,
     frames_read: u64,
     /// The blocks whose cleaned signal has not all come out of the engine.
     waiting: VecDeque<Block>,
@@ -21,7 +21,7 @@ pub struct CausalPass<'a> {
 }
 
 impl<'a> CausalPass<'a> {
-    pub fn new(take: &'a Take, engine: &'a mut Engine) -> Self {
+    pub fn new(take: &'a Take, engine: Engine) -> Self {
         Self {
             take,
             frames_read: 0,

@@ -1,4 +1,4 @@
-//! FLAC, AIFF and ADPCM, through Symphonia.
+//! FLAC and ADPCM, through Symphonia.
 
 use std::io::{self, ErrorKind};
 
@@ -11,10 +11,10 @@ use symphonia::core::{
 };
 
 use super::{
+    iff::Coding,
     layout::{Encoding, Layout},
     stream::Stream,
     trouble::Trouble,
-    wav::Coding,
 };
 
 /// A longer leap in the frames' numbers is taken for a splice, not for lost audio.

@@ -6,8 +6,8 @@ use super::{
     Summary, causal::CausalPass, destination::Destination, output::Output, survey::Survey, take::Take,
 };
 use crate::{
-    analysis::{Recording, fit},
-    config::{Algorithm, Config},
+    analysis::{Recording, fit, monitor::Monitor},
+    config::{Algorithm, Config, Settings},
     engine::Engine,
     error::Result,
 };
@@ -23,92 +23,144 @@ pub struct Job<'a> {
     pub stamp: Option<String>,
     destination: Destination,
     config: &'a Config,
+    settings: Settings,
 }
 
 impl<'a> Job<'a> {
     /// Opens the inputs and checks the output's place. Nothing is written yet.
     pub fn new(primary: &Path, reference: Option<&Path>, output: &Path, config: &'a Config) -> Result<Self> {
-        config.settings()?;
+        let settings = config.settings()?;
         let inputs: Vec<_> = [primary].into_iter().chain(reference).collect();
         let destination = Destination::new(output, &inputs, config.force == Some(true))?;
-        Ok(Self { take: Take::open_to_clean(primary, reference, config)?, stamp: None, destination, config })
+        let take = Take::open_to_clean(primary, reference, config)?;
+        Ok(Self { take, stamp: None, destination, config, settings })
     }
 
     pub fn run(self, progress: &mut Progress, tap: &mut Tap) -> Result<Summary> {
-        let (take, format) = (&self.take, self.take.format());
-        let piped = take.known_frames().is_none();
-        let mut survey = if piped { Survey::new(take) } else { Survey::whole(take)? };
-        let engine = self.engine((!piped).then(|| survey.reference_mean_square()))?;
-        let mut output = Output::new(take, &self.destination, self.stamp.as_deref())?;
-        let mut write = |stored: &mut [u8], primaries: &[f32], reference: &[f32], cleaned: &[f32]| {
-            tap(primaries, reference, cleaned);
-            output.write(stored, primaries, cleaned)
+        let (take, format, mut summary) = (&self.take, self.take.format(), self.blank_summary());
+        let mut survey = if summary.piped { Survey::new(take) } else { Survey::whole(take)? };
+        let engine = self.engine((!summary.piped).then(|| survey.reference_mean_square()))?;
+        let output = Output::new(take, &self.destination, self.stamp.as_deref())?;
+        let monitor = match self.settings.algorithm {
+            Algorithm::Auto => Monitor::new(format),
+            _ => Monitor::sparse(format, take.known_frames()),
         };
+        let mut sinks = Sinks { output, monitor, tap };
+        match engine {
+            Some(engine) => self.run_causally(engine, &mut survey, &mut sinks, progress, &mut summary)?,
+            None => self.run_in_two_passes(&mut sinks, progress, &mut summary)?,
+        }
 
-        let mut summary = Summary { causal: engine.is_some(), ..self.summary()? };
-        let learnt_warnings = if let Some(mut engine) = engine {
-            let (mut pass, mut frames_done) = (CausalPass::new(take, &mut engine), 0);
-            while let Some((block, cleaned)) = pass.next_block()? {
-                if piped {
-                    survey.add(block)?;
-                }
-                write(&mut block.stored, &block.primaries, &block.reference, cleaned)?;
-                frames_done += block.frames();
-                progress(take.known_frames().map_or(0.0, |frames| frames_done as f64 / frames as f64))?;
-            }
-            survey.refuse_copies()?;
-            (summary.findings, summary.path) = (engine.findings(), engine.weights(0));
-            (summary.taps, summary.latency_ms) = (engine.taps(), Some(engine.latency_ms()));
-            engine.warnings()
-        } else {
-            let mut stored = Vec::new();
-            let outcome = fit::clean(take, self.config.mains, progress, &mut |block| {
-                take.primary.source.read(block.start, block.reference.len(), &mut stored)?;
-                write(&mut stored, block.primaries, block.reference, block.cleaned)
-            })?;
-            summary.findings = outcome.findings;
-            summary.path = outcome.paths.into_iter().next().unwrap_or_default();
-            outcome.warnings
-        };
-        let _ = format;
-        summary.weights = if summary.taps.is_some() { summary.path.clone() } else { Vec::new() };
-
+        let Sinks { output, mut monitor, .. } = sinks;
+        monitor.follow(&self.settings, &summary.findings);
+        let removed = monitor.removed();
+        (summary.noise_removed_db, summary.verdict) = (removed.decibels(), removed.to_string());
         summary.frames = survey.frames();
         summary.non_finite_samples = survey.non_finite_samples();
         summary.saturated_samples = output.saturated_samples();
-        summary
-            .warnings
-            .extend(survey.warnings()?.into_iter().chain(learnt_warnings).chain(output.warning()));
+        let learnt = std::mem::replace(&mut summary.warnings, self.config.warnings());
+        summary.warnings.extend(survey.warnings()?.into_iter().chain(learnt).chain(output.warning()));
+        // The fit and the monitor can notice the same fault.
+        let mut watched = monitor.warnings();
+        watched.retain(|new| summary.warnings.iter().all(|known| known.kind != new.kind));
+        summary.warnings.append(&mut watched);
         output.finish()?;
         Ok(summary)
     }
 
     /// `None` stands for the two-pass fit. The reference's mean square is known unless it comes down a pipe.
     fn engine(&self, reference_mean_square: Option<f64>) -> Result<Option<Engine>> {
-        let (settings, format) = (self.config.settings()?, self.take.format());
+        let (settings, format) = (&self.settings, self.take.format());
         match reference_mean_square {
-            None => Engine::new(&settings, format).map(Some),
+            None => Engine::new(settings, format).map(Some),
             Some(mean_square) if self.config.causal == Some(true) => {
                 settings.check_trace_bound(format.rate_hz, mean_square)?;
-                Engine::new(&settings, format).map(Some)
+                Engine::new(settings, format).map(Some)
             }
             Some(_) if settings.algorithm == Algorithm::Auto => Ok(None),
-            Some(mean_square) => Engine::for_recording(&settings, format, mean_square).map(Some),
+            Some(mean_square) => Engine::for_recording(settings, format, mean_square).map(Some),
         }
     }
 
+    fn run_causally(
+        &self,
+        engine: Engine,
+        survey: &mut Survey,
+        sinks: &mut Sinks,
+        progress: &mut Progress,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let (mut pass, mut frames_done) = (CausalPass::new(&self.take, engine), 0);
+        let total_frames = self.take.known_frames();
+        while let Some((block, cleaned)) = pass.next_block()? {
+            if summary.piped {
+                survey.add(block)?;
+            }
+            sinks.push(&mut block.stored, &block.primaries, &block.reference, cleaned)?;
+            frames_done += block.frames();
+            sinks.monitor.follow(&self.settings, &pass.engine.findings());
+            progress(total_frames.map_or(0.0, |frames| frames_done as f64 / frames as f64))?;
+        }
+        survey.refuse_copies()?;
+
+        let engine = pass.engine;
+        (summary.causal, summary.latency_ms) = (true, Some(engine.latency_ms()));
+        (summary.findings, summary.warnings) = (engine.findings(), engine.warnings());
+        (summary.taps, summary.path) = (engine.taps(), engine.weights(0));
+        if summary.taps.is_some() {
+            summary.weights.clone_from(&summary.path);
+        }
+        Ok(())
+    }
+
+    fn run_in_two_passes(
+        &self,
+        sinks: &mut Sinks,
+        progress: &mut Progress,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let mut stored = Vec::new();
+        let outcome = fit::clean(&self.take, self.settings.mains_hz, progress, &mut |block| {
+            self.take.primary.source.read(block.start, block.reference.len(), &mut stored)?;
+            sinks.push(&mut stored, block.primaries, block.reference, block.cleaned)
+        })?;
+        (summary.findings, summary.warnings) = (outcome.findings, outcome.warnings);
+        summary.path = outcome.paths.into_iter().next().unwrap_or_default();
+        Ok(())
+    }
+
     /// What is known before the work starts.
-    fn summary(&self) -> Result<Summary> {
+    fn blank_summary(&self) -> Summary {
         let take = &self.take;
-        Ok(Summary {
-            algorithm: self.config.settings()?.algorithm,
+        Summary {
+            algorithm: self.settings.algorithm,
             piped: take.known_frames().is_none(),
             rate_hz: take.format().rate_hz,
             primary_channels: take.routing.primaries.iter().map(|channel| channel + 1).collect(),
             reference_channel: take.routing.reference.map(|channel| channel + 1),
             resampled_from_hz: take.resampled_from_hz,
-            warnings: self.config.warnings(),
             ..Summary::default()
-        })
+        }
+    }
+}
+
+/// All that a cleaned block goes to.
+struct Sinks<'a, 'b> {
+    output: Output<'a>,
+    monitor: Monitor,
+    tap: &'a mut Tap<'b>,
+}
+
+impl Sinks<'_, '_> {
+    fn push(
+        &mut self,
+        stored: &mut [u8],
+        primaries: &[f32],
+        reference: &[f32],
+        cleaned: &[f32],
+    ) -> Result<()> {
+        self.monitor.push(primaries, reference, cleaned);
+        (self.tap)(primaries, reference, cleaned);
+        self.output.write(stored, primaries, cleaned)
     }
 }

@@ -4,6 +4,7 @@ mod causal;
 mod decoded;
 mod destination;
 mod gain;
+mod iff;
 mod job;
 mod layout;
 mod metadata;
@@ -20,7 +21,6 @@ mod summary;
 mod survey;
 mod take;
 mod trouble;
-mod wav;
 
 use std::path::Path;
 
@@ -29,10 +29,10 @@ pub use summary::Summary;
 #[cfg(feature = "cli")]
 pub(crate) use {
     destination::{refuse_inputs, save},
+    iff::WavWriter,
     layout::{Encoding, Layout},
     output::has_stamp,
     take::Take,
-    wav::WavWriter,
 };
 
 use crate::{config::Config, error::Result};

@@ -6,10 +6,10 @@ use atomic_write_file::AtomicWriteFile;
 
 use super::{
     destination::{Destination, Opened},
+    iff::WavWriter,
     layout::Layout,
     metadata::{Chunk, Metadata, STAMP},
     take::Take,
-    wav::WavWriter,
 };
 use crate::{error::Result, warning::Warning};
 

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, path::Path};
 
-use super::{layout::Layout, wav::WavWriter};
+use super::{iff::WavWriter, layout::Layout};
 use crate::error::{Error, Result};
 
 impl WavWriter<File> {

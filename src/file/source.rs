@@ -11,13 +11,13 @@ use symphonia::core::io::ReadOnlySource;
 
 use super::{
     decoded::Decoded,
+    iff::{self, Coding, Header},
     is_standard_stream,
     layout::Layout,
     metadata::Metadata,
     store::{Spool, Store},
-    stream::{Stream, WavStream},
+    stream::{IffStream, Stream},
     trouble::Trouble,
-    wav::{self, Coding, Header},
 };
 use crate::{
     config::limits::{self, within},
@@ -64,7 +64,7 @@ impl Source {
         }
         let mut reader = BufReader::new(file);
         let magic = read_magic(&mut reader)?;
-        let header = if wav::is_wav(&magic) { Header::read(&magic, &mut reader)? } else { None };
+        let header = if iff::is_iff(&magic) { Header::read(&magic, &mut reader)? } else { None };
         let Some(mut header) = header else {
             let mut file = reader.into_inner();
             file.rewind()?;
@@ -79,7 +79,7 @@ impl Source {
             Store::Seekable { file: reader.into_inner(), offset, frames }
         } else {
             reader.seek(SeekFrom::Start(offset))?;
-            Store::flowing(WavStream::new(reader.take(data_bytes), header, None))
+            Store::flowing(IffStream::new(reader.take(data_bytes), header, None))
         };
         let troubles = trouble.into_iter().collect();
         Ok(Self { name: name.into(), layout, metadata, is_pipe: false, troubles, store: store.into() })
@@ -87,15 +87,16 @@ impl Source {
 
     fn from_pipe(mut reader: impl Read + Send + Sync + 'static, name: &str) -> io::Result<Self> {
         let magic = read_magic(&mut reader)?;
-        if !wav::is_wav(&magic) {
+        if !iff::is_iff(&magic) {
             let decoded = Decoded::open(Box::new(ReadOnlySource::new(io::Cursor::new(magic).chain(reader))))?;
             return Ok(Self::flowing(name, decoded.layout, decoded, true));
         }
-        let compressed = || io::Error::new(ErrorKind::InvalidData, "it is a compressed WAV");
+        let compressed =
+            || io::Error::new(ErrorKind::InvalidData, "it is compressed, or has its format behind its audio");
         let mut header = Header::read(&magic, &mut reader)?.ok_or_else(compressed)?;
         let (layout, metadata, data_bytes) =
             (header.layout, std::mem::take(&mut header.metadata), header.data_bytes());
-        Ok(Self { metadata, ..Self::flowing(name, layout, WavStream::new(reader, header, data_bytes), true) })
+        Ok(Self { metadata, ..Self::flowing(name, layout, IffStream::new(reader, header, data_bytes), true) })
     }
 
     pub fn flowing(name: &str, layout: Layout, stream: impl Stream + 'static, is_pipe: bool) -> Self {
@@ -164,7 +165,7 @@ impl Source {
 
 fn read_magic(reader: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut magic = Vec::new();
-    match reader.take(wav::MAGIC_BYTES).read_to_end(&mut magic)? {
+    match reader.take(iff::MAGIC_BYTES).read_to_end(&mut magic)? {
         0 => Err(io::Error::other("it is empty; check the program that should have written it")),
         _ => Ok(magic),
     }

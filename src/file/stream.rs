@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::{metadata::Metadata, trouble::Trouble, wav::Header};
+use super::{iff::Header, metadata::Metadata, trouble::Trouble};
 
 pub trait Stream: Send {
     /// Appends about `frames` whole frames, and tells whether there may be more.
@@ -17,8 +17,8 @@ pub trait Stream: Send {
     }
 }
 
-/// The samples of a WAV file, from a reader that stands at the first of them.
-pub struct WavStream<R> {
+/// The samples of a WAV or AIFF file, from a reader that stands at the first of them.
+pub struct IffStream<R> {
     reader: R,
     header: Header,
     /// `None` where the audio runs to the end.
@@ -28,13 +28,13 @@ pub struct WavStream<R> {
     trailer: Metadata,
 }
 
-impl<R> WavStream<R> {
+impl<R> IffStream<R> {
     pub fn new(reader: R, header: Header, data_bytes: Option<u64>) -> Self {
         Self { reader, header, data_bytes, bytes_read: 0, cut_short: false, trailer: Metadata::default() }
     }
 }
 
-impl<R: Read + Send> Stream for WavStream<R> {
+impl<R: Read + Send> Stream for IffStream<R> {
     fn pull(&mut self, frames: usize, bytes: &mut Vec<u8>) -> io::Result<bool> {
         let frame_bytes = self.header.coding.frame_bytes(self.header.layout);
         let left = self.data_bytes.map_or(u64::MAX, |total| total - self.bytes_read);

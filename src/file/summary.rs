@@ -24,7 +24,7 @@ pub struct Summary {
     pub resampled_from_hz: Option<u32>,
     /// The engine's latency in a causal run. The output has been moved back by it.
     pub latency_ms: Option<f64>,
-    /// An estimate of how far the noise fell. `None` where there was nothing to remove or to measure.
+    /// An estimate of how far the noise fell. Zero where there was none; `None` for too short a take.
     pub noise_removed_db: Option<f64>,
     /// That estimate in words.
     #[serde(skip)]

@@ -1,10 +1,12 @@
-//! Finding the format, the audio and the metadata in a WAV file or stream.
+//! Finding the format, the audio and the metadata in a file or a stream.
 
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 
 use super::{
+    aiff_format,
     chunks::{self, ByteOrder},
-    format::{self, Coding},
+    coding::Coding,
+    wav_format,
 };
 use crate::file::{
     layout::Layout,
@@ -15,13 +17,18 @@ use crate::file::{
 pub const MAGIC_BYTES: u64 = 12;
 /// Recorders write a dozen chunks. The limit ends the search in a file that is not what it claims.
 const MOST_CHUNKS: usize = 10_000;
-/// No format that we read says anything further into its `fmt ` or `ds64` chunk.
+/// No format that we read says anything further into its chunk.
 const FORMAT_BYTES: u64 = 40;
+const SHORTEST_FORMAT_BYTES: usize = 16;
 /// Taggers and sector padding leave up to this much after the last chunk, and it is not audio.
 const HARMLESS_TAIL_BYTES: u64 = 4096;
 
-pub fn is_wav(magic: &[u8]) -> bool {
-    matches!(magic.first_chunk(), Some(b"RIFF" | b"RIFX" | b"RF64" | b"BW64")) && magic.ends_with(b"WAVE")
+pub fn is_iff(magic: &[u8]) -> bool {
+    matches!(
+        (magic.first_chunk(), magic.last_chunk()),
+        (Some(b"RIFF" | b"RIFX" | b"RF64" | b"BW64"), Some(b"WAVE"))
+            | (Some(b"FORM"), Some(b"AIFF" | b"AIFC"))
+    )
 }
 
 pub struct Header {
@@ -33,32 +40,47 @@ pub struct Header {
 }
 
 impl Header {
-    /// Reads from the end of `magic` to the first sample. `None` means that the audio is compressed.
+    /// Reads from the end of `magic` to the first sample. `None` means that the audio is compressed, or
+    /// that an AIFF has its format behind its audio: then a decoder that can seek must take over.
     pub fn read(magic: &[u8], reader: &mut impl Read) -> io::Result<Option<Self>> {
-        let order = if magic.starts_with(b"RIFX") { ByteOrder::Big } else { ByteOrder::Little };
-        let (mut metadata, mut format, mut long_size, mut previous_size) =
-            (Metadata::default(), None, None, 0);
+        let big_endian = matches!(magic.first_chunk(), Some(b"RIFX" | b"FORM"));
+        let order = if big_endian { ByteOrder::Big } else { ByteOrder::Little };
+        let mut metadata = Metadata::default();
+        let (mut format, mut long_size, mut previous_size) = (None, None, 0);
         for _ in 0..MOST_CHUNKS {
             let Some((id, size)) = chunks::next(reader, order, previous_size)? else { break };
             previous_size = size;
-            match &id {
-                b"data" => {
-                    let Some((layout, coding)) = format else { break };
-                    let declared_bytes = long_size.filter(|_| size == u64::from(u32::MAX)).unwrap_or(size);
-                    return Ok(Some(Self { layout, coding, metadata, order, declared_bytes }));
+            let declared_bytes = match (&id, format) {
+                (b"ds64", _) => {
+                    long_size = Some(order.number(&front(reader, size)?, 8, 8));
+                    continue;
                 }
-                b"ds64" => long_size = Some(order.number(&front(reader, size)?, 8, 8)),
-                b"fmt " => {
+                (b"fmt " | b"COMM", None) => {
                     let body = front(reader, size)?;
-                    format = format::parse(&body, order);
-                    match (format, body.len()) {
-                        (_, ..16) => break,
-                        (None, _) => return Ok(None),
-                        _ => {}
+                    format = match &id {
+                        _ if body.len() < SHORTEST_FORMAT_BYTES => break,
+                        b"COMM" => aiff_format::parse(&body),
+                        _ => wav_format::parse(&body, order),
+                    };
+                    if format.is_none() {
+                        return Ok(None);
                     }
+                    continue;
                 }
-                _ => keep(reader, order, id, size, &mut metadata)?,
-            }
+                (b"data", _) => long_size.filter(|_| size == u64::from(u32::MAX)).unwrap_or(size),
+                (b"SSND", None) => return Ok(None),
+                (b"SSND", _) => {
+                    let padding = order.number(&chunks::up_to(reader, 8)?, 0, 4);
+                    chunks::skip(reader, padding)?;
+                    size.saturating_sub(8 + padding)
+                }
+                _ => {
+                    keep(reader, order, id, size, &mut metadata)?;
+                    continue;
+                }
+            };
+            let Some((layout, coding)) = format else { break };
+            return Ok(Some(Self { layout, coding, metadata, order, declared_bytes }));
         }
         let missing = if format.is_some() { "data" } else { "format" };
         Err(io::Error::new(ErrorKind::InvalidData, format!("its header is damaged, with no {missing} chunk")))
@@ -69,7 +91,7 @@ impl Header {
         // Writers to a pipe put the largest size that fits 31, 32, 63 or 64 bits, often rounded down.
         let stand_in = matches!(
             self.declared_bytes,
-            0 | 0x7fff_0000..=0x8000_0000 | 0xffff_0000..=0xffff_ffff | 0x7fff_ffff_ffff_0000..
+            0 | 0x7eff_0000..=0x7f00_0000 | 0x7fff_0000..=0x8000_0000 | 0xffff_0000..=0xffff_ffff | 0x7fff_ffff_ffff_0000..
         );
         (!stand_in).then_some(self.declared_bytes)
     }

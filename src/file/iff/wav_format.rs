@@ -1,8 +1,6 @@
 //! The `fmt ` chunk, both ways.
 
-use rubato::audioadapter_buffers::sample::{ALAW, BytesSample, MULAW};
-
-use super::chunks::ByteOrder;
+use super::{chunks::ByteOrder, coding::Coding};
 use crate::file::layout::{Encoding, Layout};
 
 const PCM: u16 = 1;
@@ -12,34 +10,6 @@ const MU_LAW: u16 = 7;
 const EXTENSIBLE: u16 = 0xfffe;
 /// An extensible header names its format by one of the tags above, followed by this.
 const GUID_TAIL: [u8; 14] = [0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xaa, 0, 0x38, 0x9b, 0x71];
-
-/// How the bytes of the `data` chunk stand to the samples of a [`Layout`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Coding {
-    Plain,
-    BigEndian,
-    ALaw,
-    MuLaw,
-}
-
-impl Coding {
-    /// The bytes that one frame takes in the file.
-    pub fn frame_bytes(self, layout: Layout) -> usize {
-        if matches!(self, Self::ALaw | Self::MuLaw) { layout.channels } else { layout.frame_bytes() }
-    }
-
-    pub fn make_plain(self, encoding: Encoding, bytes: &mut Vec<u8>) {
-        fn expand<T: BytesSample<NumericType = i16>>(bytes: &[u8]) -> Vec<u8> {
-            bytes.chunks(1).flat_map(|byte| T::from_slice(byte).to_number().to_le_bytes()).collect()
-        }
-        match self {
-            Self::Plain => {}
-            Self::BigEndian => bytes.chunks_mut(encoding.bytes()).for_each(<[u8]>::reverse),
-            Self::ALaw => *bytes = expand::<ALAW>(bytes),
-            Self::MuLaw => *bytes = expand::<MULAW>(bytes),
-        }
-    }
-}
 
 /// `None` means a compressed or unknown format.
 pub fn parse(body: &[u8], order: ByteOrder) -> Option<(Layout, Coding)> {

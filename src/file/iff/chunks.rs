@@ -1,4 +1,4 @@
-//! Walking from one RIFF chunk to the next.
+//! Walking from one chunk to the next.
 
 use std::io::{self, Read};
 
@@ -46,7 +46,7 @@ pub fn is_id(bytes: &[u8]) -> bool {
 }
 
 pub fn is_known(id: &[u8]) -> bool {
-    KEPT.iter().chain([b"fmt ", b"data"]).any(|known| known == id)
+    KEPT.iter().chain([b"fmt ", b"data", b"COMM", b"SSND"]).any(|known| known == id)
 }
 
 /// A chunk of a big-endian file as a little-endian one holds it, unless its fields are unknown.

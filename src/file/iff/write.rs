@@ -2,7 +2,7 @@
 
 use std::io::{self, Seek, SeekFrom, Write};
 
-use super::format;
+use super::wav_format;
 use crate::file::{
     layout::Layout,
     metadata::{Chunk, Id},
@@ -50,7 +50,7 @@ impl<W: Write> WavWriter<W> {
     /// What the file holds after its first eight bytes, given what follows the header.
     fn riff_bytes(&self, bytes_after_header: u64) -> u64 {
         let optional = usize::from(self.may_be_long) * (8 + DS64_BYTES) + usize::from(self.has_fact()) * 12;
-        (4 + optional + 8 + format::body(self.layout).len() + self.metadata.len() + 8) as u64
+        (4 + optional + 8 + wav_format::body(self.layout).len() + self.metadata.len() + 8) as u64
             + bytes_after_header
     }
 
@@ -74,7 +74,7 @@ impl<W: Write> WavWriter<W> {
             None if self.may_be_long => append(&mut header, b"JUNK", &[0; DS64_BYTES]),
             None => {}
         }
-        append(&mut header, b"fmt ", &format::body(self.layout));
+        append(&mut header, b"fmt ", &wav_format::body(self.layout));
         if self.has_fact() {
             append(&mut header, b"fact", &frames);
         }

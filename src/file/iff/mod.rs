@@ -1,0 +1,13 @@
+//! WAV and AIFF, which are both lists of chunks. No library reads RF64, RIFX and all the headers that pipes
+//! and crashes leave, nor writes RF64 with metadata.
+
+mod aiff_format;
+mod chunks;
+mod coding;
+mod read;
+mod wav_format;
+mod write;
+
+pub use coding::Coding;
+pub use read::{Header, MAGIC_BYTES, is_iff};
+pub use write::WavWriter;
