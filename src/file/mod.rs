@@ -21,6 +21,7 @@ mod summary;
 mod survey;
 mod take;
 mod trouble;
+mod words;
 
 use std::path::Path;
 

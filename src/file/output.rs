@@ -10,6 +10,7 @@ use super::{
     layout::Layout,
     metadata::{Chunk, Metadata, STAMP},
     take::Take,
+    words::copy_samples,
 };
 use crate::{error::Result, warning::Warning};
 
@@ -107,20 +108,13 @@ fn chunks_for(take: &Take, metadata: &Metadata) -> Vec<Chunk> {
 
 /// Copies the `kept` channels of each frame.
 fn select(layout: Layout, frames: &[u8], kept: &[usize], selected: &mut Vec<u8>) {
-    fn copy<const BYTES: usize>(channels: usize, frames: &[u8], kept: &[usize], selected: &mut [u8]) {
-        for (place, &channel) in kept.iter().enumerate() {
-            let from = frames.as_chunks::<BYTES>().0.chunks_exact(channels);
-            let to = selected.as_chunks_mut::<BYTES>().0.chunks_exact_mut(kept.len());
-            from.zip(to).for_each(|(from, to)| to[place] = from[channel]);
-        }
-    }
+    let sample_bytes = layout.encoding.bytes();
     selected.resize(frames.len() / layout.channels * kept.len(), 0);
-    let copy = match layout.encoding.bytes() {
-        1 => copy::<1>,
-        2 => copy::<2>,
-        3 => copy::<3>,
-        4 => copy::<4>,
-        _ => copy::<8>,
-    };
-    copy(layout.channels, frames, kept, selected);
+    for (place, &channel) in kept.iter().enumerate() {
+        let from = frames.chunks_exact(layout.frame_bytes()).map(|frame| &frame[channel * sample_bytes..]);
+        let to = selected
+            .chunks_exact_mut(kept.len() * sample_bytes)
+            .map(|frame| &mut frame[place * sample_bytes..]);
+        copy_samples(sample_bytes, from.zip(to));
+    }
 }

@@ -5,33 +5,16 @@
 use fearless_simd::{Simd, dispatch};
 use fearless_simd_macros::simd;
 
-use super::layout::{Encoding, Layout};
+use super::{
+    layout::{Encoding, Layout},
+    words::{Place, gather, scatter},
+};
 use crate::dsp::simd::level;
 
 /// A larger sample is damage, not sound: its square, summed over a filter, would overflow an f32.
-const LARGEST_SAMPLE: f32 = (1_u64 << 48) as f32;
-
-/// Runs `$work::<Sample, BYTES>` for the layout's encoding. The commonest channel counts get loops of
-/// their own, as only a constant stride is vectorised.
-macro_rules! for_layout {
-    ($layout:expr, $work:ident($($argument:expr),*)) => {
-        match $layout.encoding {
-            Encoding::U8 => for_layout!($layout, $work::<Unsigned, 1>($($argument),*)),
-            Encoding::I16 => for_layout!($layout, $work::<Signed, 2>($($argument),*)),
-            Encoding::I24 => for_layout!($layout, $work::<Signed, 3>($($argument),*)),
-            Encoding::I32 => for_layout!($layout, $work::<Signed, 4>($($argument),*)),
-            Encoding::F32 => for_layout!($layout, $work::<Float, 4>($($argument),*)),
-            Encoding::F64 => for_layout!($layout, $work::<Float, 8>($($argument),*)),
-        }
-    };
-    ($layout:expr, $work:ident::<$sample:ty, $bytes:literal>($($argument:expr),*)) => {
-        match $layout.channels {
-            1 => $work::<$sample, $bytes>(1, $($argument),*),
-            2 => $work::<$sample, $bytes>(2, $($argument),*),
-            channels => $work::<$sample, $bytes>(channels, $($argument),*),
-        }
-    };
-}
+const LARGEST_SAMPLE: f64 = (1_u64 << 48) as f64;
+/// The samples converted at once, which stay in the nearest cache.
+const TILE_FRAMES: usize = 2048;
 
 /// One channel of interleaved frames.
 #[derive(Clone, Copy)]
@@ -45,20 +28,27 @@ pub struct Track {
 impl Track {
     /// Fills `samples`, with silence for those that are NaN, infinite or absurd, and counts these.
     pub fn decode(self, frames: &[u8], samples: &mut [f32]) -> u64 {
-        #[simd]
-        fn vectorised<S: Simd>(_: S, track: Track, frames: &[u8], samples: &mut [f32]) -> u64 {
-            for_layout!(track.layout, decode(track, frames, samples))
-        }
-        dispatch!(level(), simd => vectorised(simd, self, frames, samples))
+        let (place, float) = (self.place(), Float { gain: self.gain });
+        dispatch!(level(), simd => match self.layout.encoding {
+            Encoding::F32 => decode::<_, 4>(simd, float, place, frames, samples),
+            Encoding::F64 => decode::<_, 8>(simd, float, place, frames, samples),
+            encoding => decode(simd, Integer::new(encoding), place, frames, samples),
+        })
     }
 
-    /// Changes the stored samples as `decoded` has changed into `cleaned`, and counts those that saturate.
-    pub fn amend(self, frames: &mut [u8], decoded: &[f32], cleaned: &[f32]) -> u64 {
-        #[simd]
-        fn vectorised<S: Simd>(_: S, track: Track, frames: &mut [u8], old: &[f32], new: &[f32]) -> u64 {
-            for_layout!(track.layout, amend(track, frames, old, new))
-        }
-        dispatch!(level(), simd => vectorised(simd, self, frames, decoded, cleaned))
+    /// Changes the stored samples as `old` has changed into `new`, and counts those that saturate.
+    pub fn amend(self, frames: &mut [u8], old: &[f32], new: &[f32]) -> u64 {
+        let (place, float) = (self.place(), Float { gain: self.gain });
+        dispatch!(level(), simd => match self.layout.encoding {
+            Encoding::F32 => amend::<_, 4>(simd, float, place, frames, old, new),
+            Encoding::F64 => amend::<_, 8>(simd, float, place, frames, old, new),
+            encoding => amend(simd, Integer::new(encoding), place, frames, old, new),
+        })
+    }
+
+    fn place(self) -> Place {
+        let sample_bytes = self.layout.encoding.bytes();
+        Place { offset: self.channel * sample_bytes, sample_bytes, frame_bytes: self.layout.frame_bytes() }
     }
 }
 
@@ -70,134 +60,151 @@ pub fn floats(encoding: Encoding, frames: &[u8]) -> impl Iterator<Item = f64> {
     })
 }
 
-#[inline(always)]
-fn decode<T: Sample<BYTES>, const BYTES: usize>(
-    channels: usize,
-    track: Track,
+#[simd]
+fn decode<S: Simd, const WORD: usize>(
+    simd: S,
+    coder: impl Coder<WORD>,
+    place: Place,
     frames: &[u8],
     samples: &mut [f32],
 ) -> u64 {
-    assert!(track.channel < channels);
-    let mut damaged = 0_u32;
-    for (frame, sample) in frames.as_chunks().0.chunks_exact(channels).zip(samples) {
-        let (value, is_damaged) = T::decode(frame[track.channel], track.gain);
-        *sample = value;
-        damaged += u32::from(is_damaged);
+    let (mut words, mut damaged) = ([[0; WORD]; TILE_FRAMES], 0_u32);
+    let whole_frames = &frames[..frames.len() - frames.len() % place.frame_bytes];
+    for (frames, samples) in
+        whole_frames.chunks(TILE_FRAMES * place.frame_bytes).zip(samples.chunks_mut(TILE_FRAMES))
+    {
+        let words = &mut words[..frames.len() / place.frame_bytes];
+        gather(simd, place, frames, words);
+        for (&word, sample) in words.iter().zip(samples) {
+            let (value, is_damaged) = coder.decode(word);
+            *sample = value;
+            damaged += u32::from(is_damaged);
+        }
     }
     damaged.into()
 }
 
-#[inline(always)]
-fn amend<T: Sample<BYTES>, const BYTES: usize>(
-    channels: usize,
-    track: Track,
+#[simd]
+fn amend<S: Simd, const WORD: usize>(
+    simd: S,
+    coder: impl Coder<WORD>,
+    place: Place,
     frames: &mut [u8],
-    decoded: &[f32],
-    cleaned: &[f32],
+    old: &[f32],
+    new: &[f32],
 ) -> u64 {
-    assert!(track.channel < channels);
-    let (mut saturated, inverse_gain) = (0_u32, track.gain.recip());
-    for ((frame, &old), &new) in frames.as_chunks_mut().0.chunks_exact_mut(channels).zip(decoded).zip(cleaned)
-    {
-        let noise = f64::from(old) - f64::from(new);
-        let (bytes, is_saturated) = T::subtract(frame[track.channel], noise, inverse_gain);
-        frame[track.channel] = bytes;
-        saturated += u32::from(is_saturated);
+    let (mut words, mut saturated) = ([[0; WORD]; TILE_FRAMES], 0_u32);
+    let tiles = frames.chunks_mut(TILE_FRAMES * place.frame_bytes);
+    for (frames, (old, new)) in tiles.zip(old.chunks(TILE_FRAMES).zip(new.chunks(TILE_FRAMES))) {
+        let words = &mut words[..old.len()];
+        gather(simd, place, frames, words);
+        for (word, (&old, &new)) in words.iter_mut().zip(old.iter().zip(new)) {
+            let (amended, is_saturated) = coder.subtract(*word, f64::from(old) - f64::from(new));
+            *word = amended;
+            saturated += u32::from(is_saturated);
+        }
+        scatter(simd, place, words, frames);
     }
     saturated.into()
 }
 
-trait Sample<const BYTES: usize> {
+trait Coder<const WORD: usize>: Copy {
     /// The value, and whether it was damaged.
-    fn decode(bytes: [u8; BYTES], gain: f64) -> (f32, bool);
+    fn decode(self, word: [u8; WORD]) -> (f32, bool);
 
     /// The sample less `noise`, and whether it saturated.
-    fn subtract(bytes: [u8; BYTES], noise: f64, inverse_gain: f64) -> ([u8; BYTES], bool);
+    fn subtract(self, word: [u8; WORD], noise: f64) -> ([u8; WORD], bool);
 }
 
-struct Signed;
+#[derive(Clone, Copy)]
+struct Integer {
+    /// The bits of a word that lie below the sample.
+    shift: u32,
+    /// Turns an unsigned sample into a signed one, and back.
+    sign_flip: i32,
+    full_scale: f64,
+}
 
-impl Signed {
+impl Integer {
+    fn new(encoding: Encoding) -> Self {
+        Self {
+            shift: 32 - 8 * encoding.bytes() as u32,
+            sign_flip: if encoding == Encoding::U8 { i32::MIN } else { 0 },
+            full_scale: encoding.resolution().recip(),
+        }
+    }
+
     #[inline(always)]
-    fn value<const BYTES: usize>(bytes: [u8; BYTES]) -> i32 {
-        let top = i32::from(bytes[BYTES - 1].cast_signed());
-        bytes[..BYTES - 1].iter().rev().fold(top, |value, &byte| value << 8 | i32::from(byte))
+    fn value(self, word: [u8; 4]) -> i32 {
+        (i32::from_le_bytes(word) ^ self.sign_flip) >> self.shift
     }
 }
 
-impl<const BYTES: usize> Sample<BYTES> for Signed {
+impl Coder<4> for Integer {
     #[inline(always)]
-    fn decode(bytes: [u8; BYTES], _: f64) -> (f32, bool) {
-        (Self::value(bytes) as f32 / (1_u32 << (8 * BYTES - 1)) as f32, false)
+    fn decode(self, word: [u8; 4]) -> (f32, bool) {
+        (self.value(word) as f32 * self.full_scale.recip() as f32, false)
     }
 
     #[inline(always)]
-    fn subtract(bytes: [u8; BYTES], noise: f64, _: f64) -> ([u8; BYTES], bool) {
+    fn subtract(self, word: [u8; 4], noise: f64) -> ([u8; 4], bool) {
         // Adding this rounds to a whole number and leaves it in the low bits. Unlike a cast, it is vectorised.
         const ROUNDER: f64 = (3_u64 << 51) as f64;
-        let full_scale = f64::from(1_u32 << (8 * BYTES - 1));
-        let exact = f64::from(Self::value(bytes)) - noise * full_scale;
-        let held = exact.clamp(-full_scale, full_scale - 1.0);
-        let whole = (held + ROUNDER).to_bits() as u32;
-        (std::array::from_fn(|index| (whole >> (8 * index)) as u8), (exact - held).abs() > 0.5)
+        let exact = f64::from(self.value(word)) - noise * self.full_scale;
+        let held = exact.max(-self.full_scale).min(self.full_scale - 1.0);
+        let whole = (held + ROUNDER).to_bits() as i32;
+        ((whole << self.shift ^ self.sign_flip).to_le_bytes(), (exact - held).abs() > 0.5)
     }
 }
 
-struct Unsigned;
-
-impl Sample<1> for Unsigned {
-    #[inline(always)]
-    fn decode([byte]: [u8; 1], gain: f64) -> (f32, bool) {
-        Signed::decode([byte ^ 0x80], gain)
-    }
-
-    #[inline(always)]
-    fn subtract([byte]: [u8; 1], noise: f64, inverse_gain: f64) -> ([u8; 1], bool) {
-        let ([byte], saturated) = Signed::subtract([byte ^ 0x80], noise, inverse_gain);
-        ([byte ^ 0x80], saturated)
-    }
+#[derive(Clone, Copy)]
+struct Float {
+    gain: f64,
 }
-
-struct Float;
 
 impl Float {
+    #[inline(always)]
+    fn is_sound(self, value: f64) -> bool {
+        (value * self.gain).abs() <= LARGEST_SAMPLE
+    }
+
     /// Denormals become zero too, so that they cost no more than sound.
     #[inline(always)]
-    fn checked(scaled: f64) -> (f32, bool) {
-        let sound = scaled.abs() <= LARGEST_SAMPLE.into();
-        ((if sound && scaled.abs() >= f32::MIN_POSITIVE.into() { scaled } else { 0.0 }) as f32, !sound)
+    fn scaled(self, value: f64) -> (f32, bool) {
+        let (scaled, is_sound) = (value * self.gain, self.is_sound(value));
+        let is_normal = scaled.abs() >= f32::MIN_POSITIVE.into();
+        ((if is_sound && is_normal { scaled } else { 0.0 }) as f32, !is_sound)
     }
 
     /// A damaged sample stays the silence that it was taken for.
     #[inline(always)]
-    fn less(value: f64, noise: f64, inverse_gain: f64) -> f64 {
-        let sound = value.is_finite() && value.abs() <= f64::from(LARGEST_SAMPLE) * inverse_gain;
-        if sound { value - noise * inverse_gain } else { 0.0 }
+    fn less(self, value: f64, noise: f64) -> f64 {
+        if self.is_sound(value) { value - noise * self.gain.recip() } else { 0.0 }
     }
 }
 
-impl Sample<4> for Float {
+impl Coder<4> for Float {
     #[inline(always)]
-    fn decode(bytes: [u8; 4], gain: f64) -> (f32, bool) {
-        Self::checked(f64::from(f32::from_le_bytes(bytes)) * gain)
+    fn decode(self, word: [u8; 4]) -> (f32, bool) {
+        self.scaled(f32::from_le_bytes(word).into())
     }
 
     #[inline(always)]
-    fn subtract(bytes: [u8; 4], noise: f64, inverse_gain: f64) -> ([u8; 4], bool) {
-        let exact = Self::less(f32::from_le_bytes(bytes).into(), noise, inverse_gain);
-        ((exact as f32).clamp(f32::MIN, f32::MAX).to_le_bytes(), exact.abs() > f32::MAX.into())
+    fn subtract(self, word: [u8; 4], noise: f64) -> ([u8; 4], bool) {
+        let rounded = self.less(f32::from_le_bytes(word).into(), noise) as f32;
+        (rounded.clamp(f32::MIN, f32::MAX).to_le_bytes(), rounded.is_infinite())
     }
 }
 
-impl Sample<8> for Float {
+impl Coder<8> for Float {
     #[inline(always)]
-    fn decode(bytes: [u8; 8], gain: f64) -> (f32, bool) {
-        Self::checked(f64::from_le_bytes(bytes) * gain)
+    fn decode(self, word: [u8; 8]) -> (f32, bool) {
+        self.scaled(f64::from_le_bytes(word))
     }
 
     #[inline(always)]
-    fn subtract(bytes: [u8; 8], noise: f64, inverse_gain: f64) -> ([u8; 8], bool) {
-        let exact = Self::less(f64::from_le_bytes(bytes), noise, inverse_gain);
+    fn subtract(self, word: [u8; 8], noise: f64) -> ([u8; 8], bool) {
+        let exact = self.less(f64::from_le_bytes(word), noise);
         (exact.clamp(f64::MIN, f64::MAX).to_le_bytes(), exact.is_infinite())
     }
 }

@@ -47,7 +47,11 @@ impl<'a> Survey<'a> {
     pub fn whole(take: &'a Take) -> Result<Self> {
         let (mut survey, mut block) = (Self::new(take), Block::default());
         while survey.frames < take.frames() {
-            take.read_block(survey.frames, take.block_frames(), &mut block)?;
+            // Integers cannot be damaged, so they have no more to show once they differ from the reference.
+            let wanted = take.primary.source.layout.encoding.is_float()
+                || survey.differences.iter().any(Option::is_some);
+            let read = if wanted { Take::read_block } else { Take::read_reference_block };
+            read(take, survey.frames, take.block_frames(), &mut block)?;
             survey.add(&block)?;
         }
         survey.refuse_copies()?;

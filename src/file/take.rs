@@ -174,7 +174,20 @@ impl Take {
         let damaged =
             channels.map(|(samples, &channel)| self.primary.track(channel).decode(&block.stored, samples));
         block.damaged = [damaged.sum(), 0];
+        self.add_reference(start, frames, block)
+    }
 
+    /// As `read_block` for a seekable take, but with no primaries, which can spare the reading of a file.
+    pub fn read_reference_block(&self, start: u64, count: usize, block: &mut Block) -> Result<()> {
+        if self.reference_file.is_none() && self.routing.reference.is_some() {
+            self.primary.read(start, count, &mut block.stored)?;
+        }
+        block.primaries.clear();
+        block.damaged = [0; 2];
+        self.add_reference(start, (self.frames() - start).min(count as u64) as usize, block)
+    }
+
+    fn add_reference(&self, start: u64, frames: usize, block: &mut Block) -> Result<()> {
         block.reference.resize(frames, 0.0);
         block.reference_frames = match (self.reference_channel(), &self.reference_file) {
             (None, _) => 0,
