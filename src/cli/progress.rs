@@ -65,5 +65,5 @@ impl Drop for Progress {
 }
 
 fn interruption() -> Error {
-    Error::Audio("interrupted; no unfinished file was kept".into())
+    Error::Audio("interrupted; any unfinished file was discarded".into())
 }

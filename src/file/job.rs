@@ -64,6 +64,8 @@ impl<'a> Job<'a> {
         let mut watched = monitor.warnings();
         watched.retain(|new| summary.warnings.iter().all(|known| known.kind != new.kind));
         summary.warnings.append(&mut watched);
+        // A Ctrl-C also ends the program that feeds a pipe, which must not pass for the end of the take.
+        progress(if summary.piped { 0.0 } else { 1.0 })?;
         output.finish()?;
         Ok(summary)
     }

@@ -7,6 +7,7 @@ mod gain;
 mod iff;
 mod job;
 mod layout;
+mod likeness;
 mod metadata;
 mod output;
 #[cfg(feature = "cli")]
@@ -33,6 +34,7 @@ pub(crate) use {
     iff::WavWriter,
     layout::{Encoding, Layout},
     output::has_stamp,
+    survey::Survey,
     take::Take,
 };
 

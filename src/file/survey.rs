@@ -1,30 +1,20 @@
 //! What one reading of the inputs shows: the reference's power, damage, and mistakes in the pairing.
 
 use super::{
+    likeness::{Likeness, Twin},
     take::{Block, Take},
     trouble::Trouble,
 };
 use crate::{
     analysis::Recording,
+    config::Algorithm,
     dsp::level::energy,
     error::{Error, Result},
     warning::Warning,
 };
 
-/// Two signals whose difference has less than this share of their power are the same audio.
-const SAME_POWER_SHARE: f64 = 1e-4;
-/// A copy may differ by this many steps of the coarser sample format, which allows for shaped dither.
-const SAME_STEPS: f64 = 4.0;
 /// A stream is refused once it has been the same as its reference for so long. A take may open with noise alone.
 const SAME_STREAM_SECONDS: u64 = 30;
-
-#[cfg(feature = "cli")]
-impl Take {
-    /// Reads the take through for what the user should know of it. Inputs of the same audio are refused.
-    pub fn warnings(&self) -> Result<Vec<Warning>> {
-        Survey::whole(self)?.warnings()
-    }
-}
 
 pub struct Survey<'a> {
     take: &'a Take,
@@ -32,15 +22,15 @@ pub struct Survey<'a> {
     reference_frames: u64,
     reference_energy: f64,
     damaged: [u64; 2],
-    /// For each primary that has so far been a copy of the reference, the energy of their difference.
-    differences: Vec<Option<f64>>,
+    /// One for each primary, where there is a reference.
+    likenesses: Vec<Likeness>,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(take: &'a Take) -> Self {
         let format = take.format();
-        let differences = vec![format.has_reference.then_some(0.0); format.primaries];
-        Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], differences }
+        let likenesses = vec![Likeness::new(take); if format.has_reference { format.primaries } else { 0 }];
+        Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], likenesses }
     }
 
     /// Reads a seekable take through, and refuses one whose inputs are the same audio.
@@ -49,7 +39,7 @@ impl<'a> Survey<'a> {
         while survey.frames < take.frames() {
             // Integers cannot be damaged, so they have no more to show once they differ from the reference.
             let wanted = take.primary.source.layout.encoding.is_float()
-                || survey.differences.iter().any(Option::is_some);
+                || survey.likenesses.iter().any(Likeness::is_open);
             let read = if wanted { Take::read_block } else { Take::read_reference_block };
             read(take, survey.frames, take.block_frames(), &mut block)?;
             survey.add(&block)?;
@@ -61,38 +51,34 @@ impl<'a> Survey<'a> {
     /// Takes in the next block.
     pub fn add(&mut self, block: &Block) -> Result<()> {
         let reference = &block.reference[..block.reference_frames];
-        let reference_energy = energy(reference);
         self.frames += block.frames() as u64;
         self.reference_frames += reference.len() as u64;
-        self.reference_energy += reference_energy;
+        self.reference_energy += energy(reference);
         self.damaged = [0, 1].map(|file| self.damaged[file] + block.damaged[file]);
 
-        let inputs = [&self.take.primary, self.take.reference_input()];
-        let step =
-            inputs.map(|input| input.source.layout.encoding.resolution()).into_iter().fold(0.0, f64::max);
-        let allowed = reference.len() as f64 * (SAME_STEPS * step).powi(2);
-        for (total, primary) in self.differences.iter_mut().zip(block.primaries.chunks(block.frames().max(1)))
+        for (likeness, primary) in
+            self.likenesses.iter_mut().zip(block.primaries.chunks(block.frames().max(1)))
         {
-            *total = total.and_then(|total| {
-                let difference: Vec<_> =
-                    primary.iter().zip(reference).map(|(one, other)| one - other).collect();
-                Some(energy(&difference)).filter(|&energy| energy <= allowed).map(|energy| total + energy)
-            });
+            likeness.add(primary, reference);
         }
         let waited = self.frames >= SAME_STREAM_SECONDS * u64::from(self.take.format().rate_hz);
         if waited && self.take.known_frames().is_none() { self.refuse_copies() } else { Ok(()) }
     }
 
+    /// A scaled copy is a fair exercise for a textbook filter, so `lms` and `nlms` get only a warning of that.
     pub fn refuse_copies(&self) -> Result<()> {
-        let is_copy =
-            |total: &Option<f64>| total.is_some_and(|total| total < SAME_POWER_SHARE * self.reference_energy);
-        let Some(copy) = self.differences.iter().position(is_copy) else { return Ok(()) };
-        Err(Error::Audio(format!(
-            "channel {} of {} is the same audio as the reference, so cancelling would write silence; give a \
+        let refused = |twin| twin == Twin::Exact || self.take.algorithm == Algorithm::Auto;
+        self.copy_message(refused).map(Error::Audio).map_or(Ok(()), Err)
+    }
+
+    fn copy_message(&self, counts: impl Fn(Twin) -> bool) -> Option<String> {
+        let primary = self.likenesses.iter().position(|likeness| likeness.twin().is_some_and(&counts))?;
+        Some(format!(
+            "channel {} of {} is the same audio as the reference, so cancelling leaves silence; give a \
              reference that hears only the noise, or --no-reference alone to remove mains hum",
-            self.take.routing.primaries[copy] + 1,
+            self.take.routing.primaries[primary] + 1,
             self.take.primary.source.name,
-        )))
+        ))
     }
 
     pub fn frames(&self) -> u64 {
@@ -121,6 +107,7 @@ impl<'a> Survey<'a> {
                            its gain and --reference-channel";
             warnings.push(Warning::new("silent_reference", message));
         }
+        warnings.extend(self.copy_message(|_| true).map(|message| Warning::new("same_audio", message)));
         warnings.extend(self.length_warning()?);
         Ok(warnings)
     }

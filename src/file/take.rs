@@ -88,6 +88,7 @@ pub struct Take {
     /// A file of its own, at the primary's rate.
     pub reference_file: Option<Input>,
     pub routing: Routing,
+    pub algorithm: Algorithm,
     /// The rate that the reference had, where that is not the primary's.
     pub resampled_from_hz: Option<u32>,
 }
@@ -138,6 +139,7 @@ impl Take {
             primary: input(primary)?,
             reference_file: reference.map(input).transpose()?,
             routing,
+            algorithm: settings.algorithm,
             resampled_from_hz,
         })
     }

@@ -24,9 +24,18 @@ impl Coding {
         fn expand<T: BytesSample<NumericType = i16>>(bytes: &[u8]) -> Vec<u8> {
             bytes.chunks(1).flat_map(|byte| T::from_slice(byte).to_number().to_le_bytes()).collect()
         }
+        fn reverse<const BYTES: usize>(bytes: &mut [u8]) {
+            bytes.as_chunks_mut::<BYTES>().0.iter_mut().for_each(|sample| sample.reverse());
+        }
         match self {
             Self::Plain => {}
-            Self::BigEndian => bytes.chunks_mut(encoding.bytes()).for_each(<[u8]>::reverse),
+            Self::BigEndian => match encoding.bytes() {
+                2 => reverse::<2>(bytes),
+                3 => reverse::<3>(bytes),
+                4 => reverse::<4>(bytes),
+                8 => reverse::<8>(bytes),
+                _ => {}
+            },
             Self::SignedByte => bytes.iter_mut().for_each(|byte| *byte ^= 0x80),
             Self::ALaw => *bytes = expand::<ALAW>(bytes),
             Self::MuLaw => *bytes = expand::<MULAW>(bytes),

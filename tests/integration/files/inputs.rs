@@ -104,7 +104,11 @@ fn the_same_audio_twice_is_refused_unless_it_is_silence() {
     let (scratch, scene) = with_scene(1.0);
     scratch.save("dual-mono.wav", &[&scene.primary, &scene.primary]);
     scratch.shell("sox primary.wav -b 16 dithered.flac && sox primary.wav start.wav trim 0 0.5");
+    scratch.shell("sox primary.wav -b 24 inverted.wav vol -0.3 && sox primary.wav faster.wav rate -v 44100");
     for inputs in [
+        "primary.wav inverted.wav",
+        "primary.wav faster.wav",
+        "primary.wav primary.wav --taps 8",
         "primary.wav primary.wav",
         "primary.wav dithered.flac",
         "primary.wav start.wav",
@@ -117,6 +121,9 @@ fn the_same_audio_twice_is_refused_unless_it_is_silence() {
         assert!(!scratch.path("out.wav").exists());
     }
     scratch.exits(0, "process silence.wav silence.wav -o out.wav");
+
+    let exercise = scratch.json("process primary.wav inverted.wav -o out.wav --force --taps 8");
+    assert!(warning_kinds(&exercise).contains(&"same_audio"));
 
     // Noise that arrives unchanged is no mistake, so long as something else is heard too.
     let mut primary = scene.reference.clone();
