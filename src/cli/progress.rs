@@ -42,15 +42,18 @@ impl Progress {
         Self { bar, started: Instant::now(), lines_shown: AtomicU32::new(0) }
     }
 
-    /// Shows that `share` of the work is done, from 0 to 1. Fails once the user has interrupted.
+    /// Shows that `share` of the work is done, from 0 to 1, where 0 also means unknown. Fails once the user has interrupted.
     pub fn show(&self, share: f64) -> Result<()> {
         if INTERRUPTED.load(Ordering::Relaxed) {
             return Err(interruption());
         }
         let elapsed = self.started.elapsed();
-        if !self.bar.is_hidden() && elapsed > QUIET_START {
+        if share == 0.0 || elapsed < QUIET_START {
+            return Ok(());
+        }
+        if !self.bar.is_hidden() {
             self.bar.set_position((share * BAR_STEPS as f64) as u64);
-        } else if share > 0.0 && elapsed > LINE_INTERVAL * (self.lines_shown.load(Ordering::Relaxed) + 1) {
+        } else if elapsed > LINE_INTERVAL * (self.lines_shown.load(Ordering::Relaxed) + 1) {
             self.lines_shown.store(elapsed.div_duration_f64(LINE_INTERVAL) as u32, Ordering::Relaxed);
             note!("{:.0}% done", 100.0 * share);
         }

@@ -21,7 +21,8 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    config::Config,
+    canceller::Format,
+    config::{Config, limits},
     error::{Error, Result},
     file::{self, Job, Summary},
     warning::Warning,
@@ -44,7 +45,7 @@ struct Row {
 }
 
 pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
-    let algorithm = config.settings()?.algorithm;
+    let settings = config.settings()?;
     if config.reference_channel.is_none() && config.no_reference != Some(true) {
         return Err(Error::Usage(
             "for a folder, give --reference-channel with the number or the name of the track that hears \
@@ -52,6 +53,9 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
                 .into(),
         ));
     }
+    // Settings that no file can meet are one mistake, and not one for each file.
+    let has_reference = config.reference_channel.is_some();
+    settings.check_for(Format { rate_hz: *limits::RATE_HZ.end(), primaries: 1, has_reference })?;
     let plan = Plan::new(from, to)?;
     if plan.tasks.is_empty() {
         return Err(Error::Audio(format!(
@@ -65,7 +69,9 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
     print::warnings(&warnings);
     let failed = print_table(&rows, plan.ignored_files);
     if config.json == Some(true) {
-        print::json(&serde_json::json!({ "algorithm": algorithm, "warnings": warnings, "files": rows }))?;
+        print::json(
+            &serde_json::json!({ "algorithm": settings.algorithm, "warnings": warnings, "files": rows }),
+        )?;
     }
     match failed {
         0 => Ok(()),

@@ -5,6 +5,8 @@ mod aiff_format;
 mod chunks;
 mod coding;
 mod read;
+#[cfg(test)]
+mod tests;
 mod wav_format;
 mod write;
 

@@ -90,6 +90,7 @@ fn what_cannot_serve_a_folder_is_refused() {
         ("in -o out", "--no-reference"),
         ("in -o ./in/ --no-reference --force", "of their own"),
         ("in in/a.wav -o out", "REFERENCE"),
+        ("in -o out --no-reference --taps 8", "needs a reference"),
         ("in -o - --no-reference", "-o -"),
     ] {
         assert!(scratch.exits(2, &format!("process {arguments}")).contains(words), "{arguments}");
