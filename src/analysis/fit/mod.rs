@@ -1,7 +1,32 @@
-//! The whole-file `auto`. Unfinished: it only passes the signal through.
+//! The whole-file `auto`: studies each stretch of a recording before it cleans it. See `docs/two-pass.md`.
 
+mod align;
+mod broadband;
+mod follow;
+mod hum;
+mod path;
+mod pieces;
+mod smoother;
+mod spectra;
+mod stretch;
+mod warp;
+mod weights;
+
+use std::ops::Range;
+
+use self::{
+    spectra::difference,
+    stretch::{Found, Stretch},
+    warp::Alignment,
+};
 use super::Recording;
 use crate::{canceller::Findings, error::Result, warning::Warning};
+
+/// A longer stretch would cancel a little deeper, but take more memory and follow slow changes less well.
+const STRETCH_SECONDS: f64 = 32.0;
+/// Neighbouring stretches share this much, over which one's noise fades into the other's.
+const FADE_SECONDS: f64 = 0.5;
+const BLOCK_FRAMES: usize = 1 << 16;
 
 /// A cleaned stretch of the recording. Several channels lie one after another, each `reference.len()` long.
 pub struct Block<'a> {
@@ -30,27 +55,100 @@ pub struct Outcome {
 /// `progress` is told the share of the work that is done, from 0 to 1. An error from either callback ends the work.
 pub fn clean(
     recording: &dyn Recording,
-    _mains_hz: Option<f64>,
+    mains_hz: Option<f64>,
     progress: &mut dyn FnMut(f64) -> Result<()>,
     sink: &mut dyn FnMut(Block) -> Result<()>,
 ) -> Result<Outcome> {
-    let channels = recording.format().primaries;
-    for start in (0..recording.frames()).step_by(1 << 16) {
-        let frames = (recording.frames() - start).min(1 << 16) as usize;
-        let (mut primaries, mut reference) = (vec![0.0; channels * frames], vec![0.0; frames]);
-        for (channel, samples) in primaries.chunks_mut(frames).enumerate() {
-            recording.read_primary(channel, start as i64, samples)?;
+    let (format, total) = (recording.format(), recording.frames());
+    let rate_hz = f64::from(format.rate_hz);
+    let count = total.div_ceil((STRETCH_SECONDS * rate_hz) as u64);
+    let fade = (FADE_SECONDS * rate_hz) as u64;
+    let mut tails = vec![Vec::new(); format.primaries];
+    let mut chiefs = vec![(0, Found::default()); format.primaries];
+    let mut mains_found = None;
+    let mut alignment = Alignment::default();
+    for index in 0..count {
+        let own = index * total / count..(index + 1) * total / count;
+        let length = (own.end - own.start) as usize;
+        let mut stretch = Stretch::new(recording, own.start..total.min(own.end + fade), mains_hz, alignment)?;
+        let mut noises = Vec::new();
+        for (channel, (tail, chief)) in tails.iter_mut().zip(&mut chiefs).enumerate() {
+            progress((index as f64 + channel as f64 / format.primaries as f64) / count as f64)?;
+            let (mut noise, found) = stretch.noise(channel)?;
+            fade_in(&mut noise, tail);
+            *tail = noise.split_off(length);
+            noises.push(noise);
+            mains_found = mains_found.or(found.mains_hz);
+            alignment = found.model.as_ref().map_or(alignment, |model| model.alignment);
+            if found.model.is_some() && found.energy > chief.1.energy {
+                *chief = (own.start, found);
+            }
         }
-        recording.read_reference(start as i64, &mut reference)?;
-        let noise = vec![0.0; primaries.len()];
+        drop(stretch);
+        deliver(recording, own, &noises, alignment, sink)?;
+        alignment.delay_frames = alignment.delay_at(length as f64).round();
+    }
+    progress(1.0)?;
+    Ok(outcome(rate_hz, mains_found, &chiefs))
+}
+
+fn fade_in(noise: &mut [f32], earlier: &[f32]) {
+    for (index, (sample, before)) in noise.iter_mut().zip(earlier).enumerate() {
+        let share = (index as f32 + 0.5) / earlier.len() as f32;
+        *sample = *sample * share + before * (1.0 - share);
+    }
+}
+
+fn deliver(
+    recording: &dyn Recording,
+    frames: Range<u64>,
+    noises: &[Vec<f32>],
+    alignment: Alignment,
+    sink: &mut dyn FnMut(Block) -> Result<()>,
+) -> Result<()> {
+    let (mut primaries, mut reference, mut noise) = (Vec::new(), Vec::new(), Vec::new());
+    for start in frames.clone().step_by(BLOCK_FRAMES) {
+        let (offset, length) =
+            ((start - frames.start) as usize, BLOCK_FRAMES.min((frames.end - start) as usize));
+        primaries.resize(length * noises.len(), 0.0);
+        reference.resize(length, 0.0);
+        noise.clear();
+        for (channel, samples) in primaries.chunks_mut(length).enumerate() {
+            recording.read_primary(channel, start as i64, samples)?;
+            noise.extend_from_slice(&noises[channel][offset..][..length]);
+        }
+        let delay = alignment.delay_at((offset + length / 2) as f64).round() as i64;
+        recording.read_reference(start as i64 - delay, &mut reference)?;
+        let cleaned = difference(&primaries, &noise);
         sink(Block {
             start,
             primaries: &primaries,
             reference: &reference,
             noise: &noise,
-            cleaned: &primaries,
+            cleaned: &cleaned,
         })?;
-        progress((start + frames as u64) as f64 / recording.frames() as f64)?;
     }
-    Ok(Outcome { paths: vec![Vec::new(); channels], ..Outcome::default() })
+    Ok(())
+}
+
+/// `chiefs` holds, for each primary, the stretch with most noise from the reference, and its first frame.
+fn outcome(rate_hz: f64, mains_hz: Option<f64>, chiefs: &[(u64, Found)]) -> Outcome {
+    let mut findings = Findings { mains_hz, ..Findings::default() };
+    let mut paths = Vec::new();
+    for (start, found) in chiefs {
+        let Some(model) = &found.model else {
+            paths.push(Vec::new());
+            continue;
+        };
+        let (taps, significant) = (model.path.taps(), model.path.significant.clone());
+        let strongest = smoother::best(taps.iter().map(|tap| tap.abs().into()));
+        let delay_frames =
+            model.alignment.delay_at(-(*start as f64)) + strongest as f64 - model.path.shape.lead() as f64;
+        findings.delay_ms.get_or_insert(1e3 * delay_frames / rate_hz);
+        findings.path_ms.get_or_insert(1e3 * significant.end.saturating_sub(strongest) as f64 / rate_hz);
+        findings.drift_ppm =
+            findings.drift_ppm.or(Some(1e6 * model.alignment.drift).filter(|&drift| drift != 0.0));
+        paths.push(taps[significant].iter().map(|tap| tap * found.tap_scale).collect());
+    }
+    Outcome { findings, warnings: Vec::new(), paths }
 }

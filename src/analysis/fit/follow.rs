@@ -1,0 +1,188 @@
+//! What a fixed path leaves undone: a clock that drifts, a gain that sways, and a reference that hears too much.
+
+use rayon::prelude::*;
+
+use super::{
+    path::Fitted,
+    pieces::{CELLS, Leftovers},
+    smoother::{Series, best, narrowed, roughnesses},
+    spectra::{Grid, Spectra, Stft, add_scaled, vectorised},
+};
+use crate::dsp::fft::Complex32;
+
+/// How fast the slope of a relative gain may wander, in 1/s³.
+const SWAY: (f64, f64) = (1e-9, 30.0);
+/// The logarithm of the odds against a gain that sways.
+const SWAY_COST: f64 = 15.0;
+/// A band counts as made louder when its power has grown by this factor. A chance cancellation seldom goes so far.
+const LOUDER: f32 = 3.0;
+
+/// A residual, and the signal whose gain in it is in question.
+pub struct Regression<'a> {
+    pub stft: &'a Stft,
+    pub residual: &'a Spectra,
+    pub weights: &'a Grid<f32>,
+    pub regressor: Spectra,
+}
+
+/// The sums of one frame and one band.
+#[derive(Clone, Copy, Default)]
+struct Band {
+    cross: Complex32,
+    information: f32,
+    residual_power: f32,
+    primary_power: f32,
+}
+
+impl<'a> Regression<'a> {
+    pub fn new(stft: &'a Stft, fitted: &'a Fitted, regressor: &[f32]) -> Self {
+        Self {
+            stft,
+            residual: &fitted.residual,
+            weights: &fitted.weights,
+            regressor: stft.spectra(regressor),
+        }
+    }
+
+    pub fn leftovers(&self) -> Leftovers {
+        let (frames, bins) = (self.weights.frames(), self.weights.bins);
+        let mut leftovers = Leftovers::new(bins, frames as f32);
+        let rows =
+            leftovers.cross.cells.par_chunks_mut(bins).zip(leftovers.information.cells.par_chunks_mut(bins));
+        rows.enumerate().for_each(|(cell, (cross, information))| {
+            for frame in cell * frames / CELLS..(cell + 1) * frames / CELLS {
+                let cells = self
+                    .residual
+                    .row(frame)
+                    .iter()
+                    .zip(self.regressor.row(frame))
+                    .zip(self.weights.row(frame));
+                vectorised!(for ((cross, information), ((error, own), weight)) in
+                    cross.iter_mut().zip(&mut *information).zip(cells)
+                {
+                    *cross += error * own.conj() * weight;
+                    *information += own.norm_sqr() * weight;
+                });
+            }
+        });
+        leftovers.importance = self.regressor.totals(bins, |frame, totals| {
+            vectorised!(
+                totals
+                    .iter_mut()
+                    .zip(self.regressor.row(frame))
+                    .for_each(|(total, own)| *total += own.norm_sqr())
+            );
+        });
+        leftovers
+    }
+
+    /// The first bin of each band, which is about an octave wide, and the end of the last.
+    fn edges(&self) -> Vec<usize> {
+        let bins = self.weights.bins;
+        let octaves =
+            std::iter::successors(Some(8), |edge| Some(2 * edge)).take_while(|&edge| edge < bins - 1);
+        std::iter::once(0).chain(octaves).chain([bins]).collect()
+    }
+
+    fn bands(&self, edges: &[usize]) -> Grid<Band> {
+        let mut bands = Grid::<Band>::new(self.weights.frames(), edges.len() - 1);
+        bands.cells.par_chunks_mut(bands.bins).enumerate().with_min_len(64).for_each(|(frame, row)| {
+            let (errors, regressor, weights) =
+                (self.residual.row(frame), self.regressor.row(frame), self.weights.row(frame));
+            for (band, edges) in row.iter_mut().zip(edges.windows(2)) {
+                let bins = edges[0]..edges[1];
+                for ((error, own), weight) in
+                    errors[bins.clone()].iter().zip(&regressor[bins.clone()]).zip(&weights[bins])
+                {
+                    band.cross += error * own.conj() * weight;
+                    band.information += own.norm_sqr() * weight;
+                    band.residual_power += error.norm_sqr();
+                    band.primary_power += (error + own).norm_sqr();
+                }
+            }
+        });
+        bands
+    }
+
+    /// Where the regressor is the predicted noise: lets its gain sway, first as a whole and then in each band, and
+    /// takes it away wherever it makes the primary louder. Returns how many free numbers that took.
+    pub fn correct(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
+        let edges = self.edges();
+        let bands = self.bands(&edges);
+        let (frames, count) = (bands.frames(), bands.bins);
+        let hop_seconds = self.stft.hop() as f64 / rate_hz;
+        let mut changes = Spectra::new(frames, count);
+        let mut freedom = 0.0;
+        for group in std::iter::once(0..count).chain((0..count).map(|band| band..band + 1)) {
+            let observe = |frame: usize| {
+                let cells = bands.row(frame)[group.clone()].iter().zip(&changes.row(frame)[group.clone()]);
+                let (cross, information) =
+                    cells.fold((Complex32::ZERO, 0.0), |(cross, information), (band, change)| {
+                        (cross + band.cross - change * band.information, information + band.information)
+                    });
+                // Neighbouring bins and frames overlap, so that only about half of them are independent.
+                (cross / (information + 1e-20), 0.5 * information)
+            };
+            let (values, information): (Vec<_>, Vec<_>) = (0..frames).map(observe).unzip();
+            let series = Series::new(values, information, 1.0);
+            let choices = roughnesses(SWAY.0, SWAY.1).map(|sway| sway * hop_seconds.powi(3));
+            let evidence = series.evidence(&choices);
+            let choice = best(evidence);
+            if evidence[choice] > SWAY_COST {
+                freedom += 2.0 * series.freedom(choices[choice]);
+                for (frame, change) in series.curve(choices[choice]).into_iter().enumerate() {
+                    changes.row_mut(frame)[group.clone()]
+                        .iter_mut()
+                        .for_each(|cell| *cell += narrowed(change));
+                }
+            }
+        }
+        for frame in 0..frames {
+            for band in 0..count {
+                let around =
+                    (frame.saturating_sub(1)..frames.min(frame + 2)).map(|frame| bands.row(frame)[band]);
+                let excess = |band: Band| band.residual_power - LOUDER * band.primary_power;
+                if around.map(excess).sum::<f32>() > 0.0 {
+                    changes.row_mut(frame)[band] = -Complex32::ONE;
+                }
+            }
+        }
+        if changes.cells.iter().any(|change| *change != Complex32::ZERO) {
+            let correction = self.stft.synthesise(noise.len(), |frame, spectrum| {
+                for (change, edges) in changes.row(frame).iter().zip(edges.windows(2)) {
+                    let cells =
+                        spectrum[edges[0]..edges[1]].iter_mut().zip(&self.regressor.row(frame)[edges[0]..]);
+                    vectorised!(cells.for_each(|(cell, own)| *cell = own * change));
+                }
+            });
+            add_scaled(noise, 1.0, &correction);
+        }
+        freedom
+    }
+}
+
+/// By how much the delay grows from one end of a fit to the other, in frames, beyond what was allowed for,
+/// and that estimate's square over its variance. The regressor is the predicted noise.
+pub fn slip(leftovers: &Leftovers) -> (f64, f64) {
+    let bins = leftovers.importance.len();
+    let (mut pull, mut total) = (0.0, 1e-20);
+    for bin in 1..bins {
+        let (mut information, mut turn) = ([0.0; 3], [0.0; 2]);
+        for cell in 0..CELLS {
+            let time = (cell as f64 + 0.5) / CELLS as f64 - 0.5;
+            let (own, cross) = (
+                f64::from(leftovers.information.row(cell)[bin]),
+                f64::from(leftovers.cross.row(cell)[bin].im),
+            );
+            information =
+                [information[0] + own, information[1] + own * time, information[2] + own * time * time];
+            turn = [turn[0] + cross, turn[1] + cross * time];
+        }
+        // The path takes up whatever is constant.
+        let mean_time = information[1] / (information[0] + 1e-20);
+        let speed = std::f64::consts::PI * bin as f64 / (bins - 1) as f64;
+        pull -= speed * (turn[1] - mean_time * turn[0]);
+        total += speed * speed * (information[2] - mean_time * information[1]);
+    }
+    (pull / total, pull * pull / total)
+}

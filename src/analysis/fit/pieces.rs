@@ -1,0 +1,236 @@
+//! Cutting a recording where the noise changes, and fitting each piece alone.
+
+use std::ops::Range;
+
+use super::{
+    smoother::best,
+    spectra::{Grid, Spectra, Stft, difference, power_of_two_near},
+    weights::{Weigher, log_likelihoods},
+};
+use crate::dsp::fft::Complex32;
+
+/// A fit's time is cut into this many cells to look for a change.
+pub const CELLS: usize = 64;
+/// A change is worth a try if it would explain this share of the weighted residual.
+const SUSPICIOUS_SHARE: f32 = 0.025;
+/// And if it beats chance by this many variances.
+const SUSPICIOUS_VARIANCES: f32 = 8.0;
+const SHORTEST_PIECE_SECONDS: f64 = 0.75;
+/// Each level of cuts costs as much time as the first fit did.
+const DEEPEST: usize = 3;
+
+/// A part of the primary to be fitted.
+#[derive(Clone, Debug)]
+pub struct Span {
+    /// The frames whose noise is wanted.
+    pub frames: Range<usize>,
+    /// Those that may be learnt from, counted from the first of `frames`.
+    pub trusted: Range<usize>,
+}
+
+impl Span {
+    pub fn whole(frames: usize) -> Self {
+        Self { frames: 0..frames, trusted: 0..frames }
+    }
+}
+
+pub struct Piece<Model> {
+    /// `None` where nothing was found.
+    pub model: Option<Model>,
+    pub noise: Vec<f32>,
+    /// How many free numbers were fitted.
+    pub freedom: f64,
+    /// Frames, counted from the span's first, in which the noise seems to differ from the rest.
+    pub suspect: Option<Range<usize>>,
+}
+
+/// The noise in all the pieces, and each piece's model with the frames that it covers.
+pub struct Patchwork<Model> {
+    pub noise: Vec<f32>,
+    pub models: Vec<(Range<usize>, Model)>,
+    freedom: f64,
+}
+
+impl<Model> Patchwork<Model> {
+    /// The model that covers most.
+    pub fn chief(&self) -> Option<&Model> {
+        self.models.iter().max_by_key(|(frames, _)| frames.len()).map(|(_, model)| model)
+    }
+}
+
+pub struct Cutter<'a, Fit> {
+    pub rate_hz: f64,
+    pub primary: &'a [f32],
+    /// Fits a span, knowing the model of the span that it was cut from.
+    pub fit: Fit,
+}
+
+impl<Fit> Cutter<'_, Fit> {
+    pub fn run<Model>(&mut self) -> Patchwork<Model>
+    where
+        Fit: FnMut(&Span, Option<&Model>) -> Piece<Model>,
+    {
+        self.patch(&Span::whole(self.primary.len()), None, 0)
+    }
+
+    fn patch<Model>(&mut self, span: &Span, parent: Option<&Model>, depth: usize) -> Patchwork<Model>
+    where
+        Fit: FnMut(&Span, Option<&Model>) -> Piece<Model>,
+    {
+        let piece = (self.fit)(span, parent);
+        let parts =
+            piece.suspect.iter().filter(|_| depth < DEEPEST).flat_map(|suspect| self.parts(span, suspect));
+        let parts: Vec<Span> = parts.collect();
+        if parts.len() > 1 {
+            let parent = piece.model.as_ref().or(parent);
+            let patches = parts.iter().map(|part| self.patch(part, parent, depth + 1)).collect();
+            let cut = self.join(span, &parts, patches);
+            // What a free number gains on the audio that it was fitted to, it loses again on the true noise.
+            let gain = self.likelihood(span, &cut.noise) - self.likelihood(span, &piece.noise);
+            if gain > 2.0 * (cut.freedom - piece.freedom).max(0.0) + 50.0 {
+                return cut;
+            }
+        }
+        let models = piece.model.into_iter().map(|model| (span.frames.clone(), model)).collect();
+        Patchwork { noise: piece.noise, models, freedom: piece.freedom }
+    }
+
+    /// The spans on either side of a suspect one. They overlap, as the change is known only to a cell or so.
+    fn parts(&self, span: &Span, suspect: &Range<usize>) -> Vec<Span> {
+        let shortest = (SHORTEST_PIECE_SECONDS * self.rate_hz) as usize;
+        let mut edges = vec![span.trusted.start];
+        for cut in [suspect.start, suspect.end] {
+            if cut >= edges[edges.len() - 1] + shortest && cut + shortest <= span.trusted.end {
+                edges.push(cut);
+            }
+        }
+        edges.push(span.trusted.end);
+        let doubt = (span.frames.len() / CELLS).min(shortest / 4);
+        let margin = 2 * span.frames.len() / CELLS + shortest;
+        let part = |edges: &[usize]| {
+            let (first, last) = (edges[0] == span.trusted.start, edges[1] == span.trusted.end);
+            let start = if first { 0 } else { edges[0].saturating_sub(margin) };
+            let end = if last { span.frames.len() } else { span.frames.len().min(edges[1] + margin) };
+            Span {
+                frames: span.frames.start + start..span.frames.start + end,
+                trusted: edges[0] - start + if first { 0 } else { doubt }
+                    ..edges[1] - start - if last { 0 } else { doubt },
+            }
+        };
+        edges.windows(2).map(part).collect()
+    }
+
+    fn join<Model>(&self, span: &Span, parts: &[Span], patches: Vec<Patchwork<Model>>) -> Patchwork<Model> {
+        let mut joined = Patchwork { noise: Vec::new(), models: Vec::new(), freedom: 0.0 };
+        for (part, patch) in parts.iter().zip(patches) {
+            let start = part.frames.start - span.frames.start;
+            let (earlier, primary) = (&joined.noise[start..], &self.primary[part.frames.start..]);
+            let later = &patch.noise[..earlier.len()];
+            let switch =
+                switch_frame(self.rate_hz, &difference(primary, earlier), &difference(primary, later));
+            joined.noise.truncate(start + switch);
+            joined.noise.extend_from_slice(&patch.noise[switch..]);
+            joined.models.extend(patch.models);
+            joined.freedom += patch.freedom;
+        }
+        joined
+    }
+
+    fn likelihood(&self, span: &Span, noise: &[f32]) -> f64 {
+        let primary = &self.primary[span.frames.clone()][span.trusted.clone()];
+        frame_likelihoods(0.04 * self.rate_hz, primary, &difference(primary, &noise[span.trusted.clone()]))
+            .1
+            .iter()
+            .sum()
+    }
+}
+
+/// The hop, and the likelihood of each frame of `residual`.
+fn frame_likelihoods(frame_size: f64, primary: &[f32], residual: &[f32]) -> (usize, Vec<f64>) {
+    let stft = Stft::new(power_of_two_near(frame_size).max(8));
+    (
+        stft.hop(),
+        log_likelihoods(&Weigher::new(&stft, primary, 0..primary.len()).weights(&stft.spectra(residual))),
+    )
+}
+
+/// The frame up to which the first residual is the cleaner, and from which the second is.
+fn switch_frame(rate_hz: f64, earlier: &[f32], later: &[f32]) -> usize {
+    let running_best = |gains: &mut dyn Iterator<Item = f64>| {
+        best(std::iter::once(0.0).chain(gains).scan(0.0, |total, gain| {
+            *total += gain;
+            Some(*total)
+        }))
+    };
+    let [(hop, first), (_, second)] =
+        [earlier, later].map(|residual| frame_likelihoods(0.02 * rate_hz, earlier, residual));
+    let rough = hop * running_best(&mut first.iter().zip(second).map(|(first, second)| first - second));
+    let near = rough.saturating_sub(3 * hop).min(earlier.len())..earlier.len().min(rough + 2 * hop);
+    // Differences take out most of a voice's strong low partials.
+    let roughness = |residual: &[f32]| f64::from(residual[1] - residual[0]).powi(2);
+    let pairs = earlier[near.clone()].windows(2).zip(later[near.clone()].windows(2));
+    near.start + running_best(&mut pairs.map(|(first, second)| roughness(second) - roughness(first)))
+}
+
+/// For each cell of time and each band or harmonic, what the residual still has in common with a regressor.
+pub struct Leftovers {
+    /// The weighted sum of the residual times the regressor's conjugate.
+    pub cross: Spectra,
+    /// The weighted sum of the regressor's power.
+    pub information: Grid<f32>,
+    /// How much of the noise each band holds.
+    pub importance: Vec<f32>,
+    /// The weighted energy of the residual in one band, which is about the count of its independent values.
+    pub observations: f32,
+}
+
+impl Leftovers {
+    pub fn new(bands: usize, observations: f32) -> Self {
+        Self {
+            cross: Grid::new(CELLS, bands),
+            information: Grid::new(CELLS, bands),
+            importance: vec![0.0; bands],
+            observations,
+        }
+    }
+
+    /// The part of `frames` frames that would gain most from gains of its own, if that is much.
+    pub fn suspect(mut self, frames: usize) -> Option<Range<usize>> {
+        let bands = self.importance.len();
+        for cell in bands..CELLS * bands {
+            let earlier = (self.cross.cells[cell - bands], self.information.cells[cell - bands]);
+            self.cross.cells[cell] += earlier.0;
+            self.information.cells[cell] += earlier.1;
+        }
+        let total: f32 = self.importance.iter().sum();
+        let weighty: Vec<usize> =
+            (0..bands).filter(|&band| self.importance[band] > 0.02 * total / bands as f32).collect();
+        let until = |cell: usize, band: usize| match cell.checked_sub(1) {
+            Some(last) => (self.cross.row(last)[band], self.information.row(last)[band]),
+            None => (Complex32::ZERO, 0.0),
+        };
+        let gain = |cells: &Range<usize>| {
+            let of_band = |&band: &usize| {
+                let (start, end, all) =
+                    (until(cells.start, band), until(cells.end, band), until(CELLS, band));
+                let explained = |cross: Complex32, information: f32| {
+                    cross.norm_sqr() / (information + 1e-6 * all.1 + 1e-20)
+                };
+                let (cross, information) = (end.0 - start.0, end.1 - start.1);
+                let apart = explained(cross, information) + explained(all.0 - cross, all.1 - information);
+                self.importance[band] / total * (apart - explained(all.0, all.1))
+            };
+            weighty.iter().map(of_band).sum::<f32>()
+        };
+        let best_of = |choices: Vec<Range<usize>>| {
+            choices[best(choices.iter().map(|cells| gain(cells).into()))].clone()
+        };
+        let coarse = || (0..=CELLS).step_by(4);
+        let cells =
+            best_of(coarse().flat_map(|end| coarse().take(end / 4).map(move |start| start..end)).collect());
+        let cells = best_of((0..cells.end).map(|start| start..cells.end).collect());
+        let cells = best_of((cells.start + 1..=CELLS).map(|end| cells.start..end).collect());
+        let suspicious = gain(&cells) > SUSPICIOUS_VARIANCES.max(SUSPICIOUS_SHARE * self.observations);
+        suspicious.then(|| cells.start * frames / CELLS..cells.end * frames / CELLS)
+    }
+}
