@@ -22,6 +22,8 @@ const SHARED_TONE_AGREEMENT: f32 = 16.0;
 const SHARED_TONE_COHERENCE: f32 = 0.25;
 /// How many standard deviations above chance the agreement of many cells must lie.
 const SIGNIFICANCE: f32 = 8.0;
+/// One kind of cell agrees better than another if its coherence is this many times as high.
+const CLEARLY_BETTER: f32 = 3.0;
 /// The share of a frame by which the voice may reach the reference after the primary.
 const LEAK_REACH: f64 = 0.3;
 /// Within this share of a frame, a sound reaches both channels at once.
@@ -42,6 +44,8 @@ pub struct Relation {
     pub reference_bursts: f32,
     /// The reference's bursts are the noise itself, as they agree with the primary better than its lulls do.
     pub noise_bursts: bool,
+    /// The primary's bursts are, as they agree with the reference better than anything else does.
+    pub noise_bursts_in_primary: bool,
     /// How well the reference follows the primary's wanted signal, from 0 to 1. Zero if chance could explain it.
     pub leak: f32,
 }
@@ -52,12 +56,13 @@ impl Relation {
         let bins = primary[0].bins.len();
         let mut relation = Self::default();
         let mut voice = Phases::new(size / 2 + 1);
-        let [mut all, mut steady, mut lulls, mut bursts] = [(); 4].map(|()| Agreement::default());
+        let [mut all, mut steady, mut lulls, mut bursts, mut own_bursts] =
+            [(); 5].map(|()| Agreement::default());
         let bands = widening_bands(bins, 8, 1.3);
         let cell = 1.0 / (bands.len() * primary.len()) as f32;
         for band in bands {
             let (heard, source) = (Band::new(primary, &band), Band::new(reference, &band));
-            let [mut whole, mut lull, mut burst] = [(); 3].map(|()| Phases::new(band.len()));
+            let [mut whole, mut lull, mut burst, mut own_burst] = [(); 4].map(|()| Phases::new(band.len()));
             let mut phases = vec![Complex32::ZERO; band.len()];
             for frame in 0..primary.len() {
                 for ((phase, heard), source) in
@@ -69,7 +74,10 @@ impl Relation {
                 let (rise, source_rise) = (heard.rises[frame], source.rises[frame]);
                 if rise > BURST_RISE {
                     relation.bursts += cell;
-                    relation.primary_bursts += if rise > OWN_BURST_RATIO * source_rise { cell } else { 0.0 };
+                    if rise > OWN_BURST_RATIO * source_rise {
+                        relation.primary_bursts += cell;
+                        own_burst.add(&phases);
+                    }
                 }
                 if source_rise > BURST_RISE && source_rise > OWN_BURST_RATIO * rise {
                     relation.reference_bursts += cell;
@@ -82,6 +90,7 @@ impl Relation {
             relation.related |= whole.sums.iter().any(|sum| sum.norm_sqr() > shared_tone);
             all.add(&whole);
             steady.add(&lull);
+            own_bursts.add(&own_burst);
             if burst.count > 1.0 {
                 lulls.add(&lull);
                 bursts.add(&burst);
@@ -89,7 +98,9 @@ impl Relation {
             follow_voice(&heard, &source, &mut voice.sums[band], &mut voice.count);
         }
         relation.related |= all.is_significant();
-        relation.noise_bursts = bursts.is_significant() && bursts.coherence() > lulls.coherence();
+        relation.noise_bursts = bursts.agrees_better_than(&lulls);
+        relation.noise_bursts_in_primary =
+            own_bursts.agrees_better_than(&bursts) && own_bursts.agrees_better_than(&steady);
         relation.explained = explained(primary, reference);
         // A voice reaches the primary first, and a second noise the reference. Crosstalk reaches both at
         // once, but so may a noise that comes and goes, unless a steady one is there beside it.
@@ -213,6 +224,10 @@ impl Agreement {
 
     fn coherence(&self) -> f32 {
         self.products / self.pairs.max(1.0)
+    }
+
+    fn agrees_better_than(&self, other: &Self) -> bool {
+        self.is_significant() && self.coherence() > CLEARLY_BETTER * other.coherence()
     }
 
     fn is_significant(&self) -> bool {

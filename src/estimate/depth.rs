@@ -4,7 +4,10 @@
 //! left is added up from what can be seen of it: the floor that shows in the wanted signal's gaps, the
 //! part of the output that still follows what was subtracted, and the damage that an LMS step does.
 
-use std::ops::{AddAssign, Range};
+use std::{
+    f64::consts::FRAC_PI_4,
+    ops::{AddAssign, Range},
+};
 
 use super::spectrum::{Frame, quantile};
 use crate::dsp::fft::Complex32;
@@ -15,6 +18,8 @@ const FLOOR_QUANTILE: f64 = 0.12;
 const TRUSTED_QUANTILE: f64 = 0.6;
 /// What was subtracted may exceed the noise's estimate by this factor before the rest counts as damage.
 const NOISE_MARGIN: f64 = 1.5;
+/// More parts follow the learning more closely; fewer see a fainter residue.
+const LEARNING_PARTS: usize = 6;
 
 /// Equally long runs of frames, which must not be empty.
 #[derive(Clone, Copy)]
@@ -46,42 +51,73 @@ impl Depth {
     /// `share_of_bound` is `Some` for an LMS filter: its step over the step's bound, or 0 if that varies.
     pub fn measure(run: Run, bands: &[Range<usize>], share_of_bound: Option<f64>) -> Self {
         let count = run.primary.len();
-        let total = |frames: &[Frame], band: usize| {
-            frames.iter().map(|frame| f64::from(frame.bands[band])).sum::<f64>()
-        };
-        let reference_energy: f64 =
-            run.reference.iter().map(|frame| f64::from(frame.power() + frame.offset)).sum();
-        let all_bins = bands[bands.len() - 1].end as f64;
+        let harm = share_of_bound.and_then(|share| harm_of_step(run.reference, bands, share));
+        // An LMS filter may spend much of a run learning, so its residue is sought in each part.
+        let part_frames = if harm.is_some() { count.div_ceil(LEARNING_PARTS) } else { count };
         let mut depth = Self { frames: count, ..Self::default() };
         for (band, bins) in bands.iter().enumerate() {
             let [primary, output, subtracted] =
                 [run.primary, run.output, run.subtracted].map(|run| total(run, band));
-            let floor = |frames: &[Frame]| {
-                steady_level(frames.iter().map(|frame| frame.bands[band]), bins) * count as f64
-            };
-            let (following, by_chance) = following(run, band, bins);
-            let left = floor(run.output).max(following - 2.0 * by_chance).min(output);
-            let steady_noise = floor(run.primary).min(primary);
-            let damage = share_of_bound.filter(|_| reference_energy > 0.0).map_or(0.0, |share| {
-                // LMS turns the share η·N·S(f)/2 of the error at each frequency into noise in its weights.
-                let source = total(run.reference, band);
-                let predicted =
-                    output * (share * source / reference_energy * all_bins / bins.len() as f64).min(1.0);
-                // A step so large that it cuts notches shows instead as more being subtracted than there was noise.
-                let gains = run
-                    .primary
-                    .iter()
-                    .zip(run.reference)
-                    .map(|(heard, source)| heard.bands[band] / source.bands[band].max(f32::MIN_POSITIVE));
-                let noise = steady_noise.max(steady_level(gains, bins) * source);
-                predicted.max(subtracted - NOISE_MARGIN * noise)
+            let floor = |frames: &[Frame]| steady_level(frames.iter().map(|frame| frame.bands[band]), bins);
+            let (steady_noise, steady_left) =
+                ((floor(run.primary) * count as f64).min(primary), floor(run.output));
+            let (mut left, mut most_following) = (0.0, 0.0);
+            for (output, subtracted) in run.output.chunks(part_frames).zip(run.subtracted.chunks(part_frames))
+            {
+                let (following, by_chance) = following(output, subtracted, band, bins);
+                left += (steady_left * output.len() as f64).max(following - 2.0 * by_chance);
+                most_following += following;
+            }
+            let left = left.min(output);
+            let damage = harm.as_ref().map_or(0.0, |harm| {
+                // Whatever the step, no more should be subtracted than there was noise.
+                let gain = |(heard, source): (&Frame, &Frame)| {
+                    heard.bands[band] / source.bands[band].max(f32::MIN_POSITIVE)
+                };
+                let gain = steady_level(run.primary.iter().zip(run.reference).map(gain), bins);
+                let noise = steady_noise.max(gain * total(run.reference, band));
+                (output * harm[band]).min(subtracted).max(subtracted - NOISE_MARGIN * noise)
             });
             let noise = steady_noise.max(primary - output + left - damage);
-            depth +=
-                Self { frames: 0, output, subtracted, noise, left, following: following.min(output), damage };
+            depth += Self {
+                frames: 0,
+                output,
+                subtracted,
+                noise,
+                left,
+                following: most_following.min(output),
+                damage,
+            };
         }
         depth
     }
+}
+
+fn total(frames: &[Frame], band: usize) -> f64 {
+    frames.iter().map(|frame| f64::from(frame.bands[band])).sum()
+}
+
+/// The damage that LMS does in each band, as a share of its output there. `None` if the reference is silent.
+///
+/// Adapting feeds the output back through `G(ω) = η·N·Σ r(l)·exp(−jωl)`, over the lags from 1 of the
+/// reference's autocorrelation. The real part of `G` is the reference's own spectrum, and its imaginary
+/// part is the skirt that each strong band spreads over the others.
+fn harm_of_step(reference: &[Frame], bands: &[Range<usize>], share_of_bound: f64) -> Option<Vec<f64>> {
+    let all_bins = bands[bands.len() - 1].end as f64;
+    let half_angle = |bins: &Range<usize>| (bins.start + bins.end - 1) as f64 / all_bins * FRAC_PI_4;
+    let offset = (0.0, reference.iter().map(|frame| f64::from(frame.offset)).sum());
+    let sources =
+        bands.iter().enumerate().map(|(band, bins)| (half_angle(bins).tan(), total(reference, band)));
+    let sources: Vec<(f64, f64)> = sources.chain([offset]).collect();
+    let scale = share_of_bound / sources.iter().map(|(_, energy)| energy).sum::<f64>();
+    let harm = |(bins, &(own, energy)): (&Range<usize>, &(f64, f64))| {
+        let others = sources.iter().filter(|(other, _)| *other != own);
+        let skirt: f64 = others
+            .map(|(other, energy)| energy * own * (1.0 + other * other) / (own * own - other * other))
+            .sum();
+        scale * energy * all_bins / bins.len() as f64 + (scale * skirt).powi(2)
+    };
+    scale.is_finite().then(|| bands.iter().zip(&sources).map(harm).collect())
 }
 
 impl AddAssign for Depth {
@@ -102,7 +138,7 @@ fn steady_level(powers: impl Iterator<Item = f32>, bins: &Range<usize>) -> f64 {
 }
 
 /// The energy of the output that a fixed filter of what was subtracted explains, and how much of that is chance.
-fn following(run: Run, band: usize, bins: &Range<usize>) -> (f64, f64) {
+fn following(output: &[Frame], subtracted: &[Frame], band: usize, bins: &Range<usize>) -> (f64, f64) {
     #[derive(Clone, Default)]
     struct Sums {
         cross: Complex32,
@@ -110,10 +146,12 @@ fn following(run: Run, band: usize, bins: &Range<usize>) -> (f64, f64) {
         weighted: f32,
         energy: f32,
     }
-    let Some(bins) = run.output[0].bins.get(bins.clone()).map(|_| bins) else { return (0.0, 0.0) };
-    let trusted = quantile(run.output.iter().map(|frame| frame.bands[band]), TRUSTED_QUANTILE);
+    if bins.end > output[0].bins.len() {
+        return (0.0, 0.0);
+    }
+    let trusted = quantile(output.iter().map(|frame| frame.bands[band]), TRUSTED_QUANTILE);
     let mut sums = vec![Sums::default(); bins.len()];
-    for (output, subtracted) in run.output.iter().zip(run.subtracted) {
+    for (output, subtracted) in output.iter().zip(subtracted) {
         let weight = output.bands[band].max(trusted).max(1e-30).recip();
         let cells = output.bins[bins.clone()].iter().zip(&subtracted.bins[bins.clone()]);
         for (sums, (output, subtracted)) in sums.iter_mut().zip(cells) {

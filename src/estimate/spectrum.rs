@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use crate::dsp::fft::{Complex32, Fft, hann};
 
-/// Longer frames part the harmonics of hum better; shorter ones fit into shorter pauses.
-const FRAME_SECONDS: f64 = 0.04;
 const MIN_FRAME_SIZE: usize = 64;
 /// Phases are kept only below this, where voices and noises have nearly all their power.
 const PHASE_LIMIT_HZ: f64 = 6000.0;
@@ -39,12 +37,9 @@ pub struct Analyser {
 }
 
 impl Analyser {
-    pub fn new(rate_hz: u32) -> Self {
-        let size = 1 << (f64::from(rate_hz) * FRAME_SECONDS).log2().round() as u32;
-        Self::with_size(rate_hz, MIN_FRAME_SIZE.max(size))
-    }
-
-    pub fn with_size(rate_hz: u32, size: usize) -> Self {
+    /// The length is the power of two that is nearest to `seconds`.
+    pub fn new(rate_hz: u32, seconds: f64) -> Self {
+        let size = MIN_FRAME_SIZE.max(1 << (f64::from(rate_hz) * seconds).log2().round() as u32);
         // Scaled so that the powers of the bins add up to the mean square.
         let scale = (16.0 / 3.0f32).sqrt() / size as f32;
         Self {
@@ -122,7 +117,7 @@ mod tests {
 
     #[test]
     fn a_tone_and_an_offset_each_show_their_own_power() {
-        let mut analyser = Analyser::new(48_000);
+        let mut analyser = Analyser::new(48_000, 0.04);
         let tone = |index: usize| 0.3 + 0.1 * (index as f32 * std::f32::consts::TAU / 48.0).sin();
         let mut spectrum = Vec::new();
         analyser.transform(&(0..analyser.size()).map(tone).collect::<Vec<_>>(), &mut spectrum);

@@ -25,10 +25,14 @@ use crate::{
     warning::Warning,
 };
 
+/// Longer frames part the harmonics of hum better; shorter ones fit into shorter pauses.
+const FRAME_SECONDS: f64 = 0.04;
 /// Frames are judged this many at a time. More see fainter signs; fewer bear more drift.
 const RUN_FRAMES: usize = 256;
-/// About two seconds: the least that wiring is judged on, and what "recently" means.
+/// About two seconds: what "recently" means.
 const RECENT_FRAMES: usize = 48;
+/// The wiring is not judged on fewer frames, in which the wanted signal might not pause.
+const JUDGED_FRAMES: usize = 36;
 /// A sparse monitor still looks at about this many frames, if there are so many.
 const SPARSE_FRAMES: u64 = 96;
 const SPARSEST_STRIDE: u64 = 8;
@@ -36,6 +40,8 @@ const SPARSEST_STRIDE: u64 = 8;
 const SPECTRUM_FRAMES: usize = 6;
 /// A canceller that removes this much, hum aside, has shown that its reference is related.
 const PROOF_OF_RELATION_DB: f64 = 3.0;
+/// A filter that subtracts less than this share of the noise may be unable to reach it.
+const IDLE_SHARE: f64 = 0.15;
 
 /// The level of one part of the spectrum, against a full-scale square wave.
 #[derive(Clone, Copy, Debug)]
@@ -96,7 +102,7 @@ impl Monitor {
         };
         Self {
             format,
-            analyser: Analyser::new(format.rate_hz),
+            analyser: Analyser::new(format.rate_hz, FRAME_SECONDS),
             stride: 1,
             thins_out: false,
             jitter: fastrand::Rng::with_seed(0),
@@ -187,15 +193,30 @@ impl Monitor {
         }
     }
 
-    /// For an LMS filter: a fixed step over its bound, or 0 where the step varies.
-    fn share_of_bound(&self) -> Option<f64> {
-        let share = self.findings.step.zip(self.findings.step_bound).map(|(step, bound)| step / bound);
-        let fixed = share.filter(|_| self.settings.step != Step::Auto);
-        (self.settings.algorithm != Algorithm::Auto).then(|| fixed.unwrap_or(0.0))
+    fn is_lms(&self) -> bool {
+        self.settings.algorithm != Algorithm::Auto
+    }
+
+    /// An LMS filter's step as it is applied, unless that varies.
+    fn fixed_step(&self) -> Option<f64> {
+        match self.settings.step {
+            Step::Fixed(step) if self.is_lms() => Some(self.findings.step.unwrap_or(step)),
+            _ => None,
+        }
+    }
+
+    /// That step over its bound, or 0.
+    fn share_of_bound(&self) -> f64 {
+        let frames = &self.reference.frames;
+        let mean_square = frames.iter().map(|frame| f64::from(frame.power() + frame.offset)).sum::<f64>()
+            / frames.len().max(1) as f64;
+        let trace = self.settings.taps_at(self.format.rate_hz) as f64 * mean_square;
+        self.fixed_step().unwrap_or(0.0)
+            * if self.settings.algorithm == Algorithm::Nlms { 0.5 } else { trace / 2.0 }
     }
 
     fn depth(&self, frames: Range<usize>) -> Depth {
-        let mut depth = Depth::default();
+        let (mut depth, share_of_bound) = (Depth::default(), self.is_lms().then(|| self.share_of_bound()));
         for channel in self.channels.iter().filter(|_| !frames.is_empty()) {
             let run = Run {
                 primary: &channel.primary.frames[frames.clone()],
@@ -203,7 +224,7 @@ impl Monitor {
                 subtracted: &channel.subtracted[frames.clone()],
                 reference: self.reference.frames.get(frames.clone()).unwrap_or_default(),
             };
-            depth += Depth::measure(run, self.analyser.bands(), self.share_of_bound());
+            depth += Depth::measure(run, self.analyser.bands(), share_of_bound);
         }
         depth
     }
@@ -217,7 +238,7 @@ impl Monitor {
     /// What the oldest `count` frames show of the wiring.
     fn signs(&self, channel: &Channel, count: usize) -> Signs {
         let sounds = |frames: &[Frame]| frames.iter().take(count).filter(|frame| frame.power() > 0.0).count();
-        if sounds(&channel.primary.frames).min(sounds(&self.reference.frames)) < RECENT_FRAMES {
+        if sounds(&channel.primary.frames).min(sounds(&self.reference.frames)) < JUDGED_FRAMES {
             return Signs::default();
         }
         let (primary, reference) = (&channel.primary.frames[..count], &self.reference.frames[..count]);
@@ -234,13 +255,13 @@ impl Monitor {
 
     /// The noise removed since the start, over all channels.
     pub fn removed(&self) -> Removed {
-        Removed::new(self.whole_depth(), self.share_of_bound().is_some())
+        Removed::new(self.whole_depth(), self.is_lms())
     }
 
     /// The noise removed in the last two seconds or so.
     pub fn recently_removed(&self) -> Removed {
         let recent = self.kept().saturating_sub(RECENT_FRAMES)..self.kept();
-        Removed::new(self.depth(recent), self.share_of_bound().is_some())
+        Removed::new(self.depth(recent), self.is_lms())
     }
 
     /// The first channel's latest spectrum before and after, in `count` steps of equal pitch.
@@ -265,8 +286,8 @@ impl Monitor {
     /// All that seems wrong with the run so far. This takes a few milliseconds.
     pub fn warnings(&self) -> Vec<Warning> {
         let depth = self.whole_depth();
-        let fixed = self.findings.step.zip(self.share_of_bound()).filter(|&(_, share)| share > 0.0);
-        let step = fixed.and_then(|(step, share)| verdict::step_too_large(depth, step, share));
+        let step =
+            self.fixed_step().and_then(|step| verdict::step_too_large(depth, step, self.share_of_bound()));
         let primaries = self.channels.iter().enumerate().map(|(index, channel)| match self.channels.len() {
             1 => ("the primary".to_owned(), &channel.primary),
             count => (format!("primary {} of {count}", index + 1), &channel.primary),
@@ -295,7 +316,7 @@ impl Monitor {
             Some(verdict::swapped())
         } else if judged.iter().any(Signs::leaks) {
             Some(verdict::leak())
-        } else if self.share_of_bound().is_some() && removed_db.abs() < removed::RESOLUTION_DB {
+        } else if self.is_lms() && depth.subtracted < IDLE_SHARE * depth.noise {
             let reach = self.settings.taps_at(self.format.rate_hz) as f64 / f64::from(self.format.rate_hz);
             self.lag_seconds(&self.channels[0])
                 .filter(|lag| !(0.0..reach).contains(lag))

@@ -9,7 +9,7 @@ const FEWEST_FRAMES: usize = 8;
 /// Subtracting less than this share of the power is doing nothing.
 const NEGLIGIBLE_SHARE: f64 = 1e-5;
 /// The estimate is no finer than this.
-pub(super) const RESOLUTION_DB: f64 = 1.0;
+const RESOLUTION_DB: f64 = 1.0;
 /// The depth of the cancellable part is worth a mention when it is this much greater than the whole's.
 const NOTABLE_GAP_DB: f64 = 6.0;
 /// Past this, rounding is all that is left.
