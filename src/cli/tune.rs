@@ -1,10 +1,140 @@
-//! Not yet written.
+//! `unhum tune`.
 
-use crate::error::{Error, Result};
+use std::path::{Path, PathBuf};
+
+use super::{
+    options::{Common, Inputs, html_path},
+    print::{self, count, note},
+    progress::Progress,
+};
+use crate::{
+    analysis::{
+        Recording,
+        tune::{Advice, Study},
+    },
+    canceller::Step,
+    config::{Algorithm, Config, Settings, value::rounded},
+    error::Result,
+    file::{self, Survey, Take},
+    report::{About, Collector},
+};
+
+/// The depth of the cancellable part is worth a mention when it is this much greater than the whole's.
+const NOTABLE_GAP_DB: f64 = 3.0;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
 
-pub fn run(_args: Args) -> Result<()> {
-    Err(Error::Usage("this command is not yet written".into()))
+    /// Put the advice into this config, keeping its comments; it is made if it is missing
+    #[arg(long, value_name = "CONFIG")]
+    write: Option<PathBuf>,
+
+    /// Write a page of plots and players that shows how the advice came about
+    #[arg(long, value_name = "FILE.html", value_parser = html_path)]
+    report: Option<PathBuf>,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let config = args.common.load()?;
+    let asked = config.settings()?;
+    let Inputs { primary, reference } = &args.inputs;
+    let mut kept: Vec<&Path> = [primary].into_iter().chain(reference).map(PathBuf::as_path).collect();
+    if let Some(path) = &args.write {
+        file::refuse_inputs(path, &kept)?;
+        // A config that could not take the advice is refused before the work.
+        path.exists().then(|| Config::load(path)).transpose()?;
+    }
+    kept.extend([&args.write, &args.common.config].into_iter().flatten().map(PathBuf::as_path));
+    args.report.as_ref().map(|path| file::refuse_inputs(path, &kept)).transpose()?;
+
+    let progress = Progress::new();
+    let take = Take::open(primary, reference.as_deref(), &config)?;
+    let survey = Survey::whole(&take)?;
+    let warnings = survey.warnings()?;
+    let mut study =
+        Study::new(&take, survey.reference_mean_square(), &asked, &mut |share| progress.show(share))?;
+    study.advice.warnings.splice(..0, warnings);
+    let advice = &study.advice;
+    let facts = facts(advice, &asked, take.frames() as f64 / f64::from(take.format().rate_hz));
+    if let Some(path) = &args.report {
+        let mut collector = Collector::of_channel(take.format(), &advice.settings(), study.channel());
+        let (weights, curves) = study
+            .replay(&mut |primaries, reference, outputs| collector.push(primaries, reference, outputs))?;
+        collector.show_tuning(advice, &curves);
+        let about = About {
+            title: &take.primary.source.name,
+            facts: &facts,
+            warnings: &advice.warnings,
+            path: &weights,
+        };
+        file::save(path, collector.page(&about), &kept)?;
+    }
+    drop(progress);
+
+    print::warnings(&advice.warnings);
+    note!("{}", facts.join("\n  "));
+    match &args.write {
+        Some(path) if advice.helps() => {
+            advice.settings().save(path)?;
+            note!("wrote the advice to {}", path.display());
+        }
+        Some(path) => note!("{} was left as it was", path.display()),
+        None => {}
+    }
+    if config.json == Some(true) { print::json(advice) } else { Ok(()) }
+}
+
+fn facts(advice: &Advice, asked: &Settings, seconds: f64) -> Vec<String> {
+    let Advice { algorithm, taps, expected_db, settling_seconds, wiener_db, auto_step_db, auto, .. } = advice;
+    let (step, bound) = (rounded(advice.step, 2), rounded(advice.step_bound, 3));
+    let descent_bound = rounded(advice.descent_bound, 3);
+    let length = count(*taps as u64, "tap");
+    let bounds = match algorithm {
+        Algorithm::Nlms => {
+            format!("bounds: {bound} for nlms, and 2·tr(R)/λmax = {descent_bound} for steepest descent")
+        }
+        _ => format!("bounds: 2/tr(R) = {bound} for lms, and 2/λmax = {descent_bound} for steepest descent"),
+    };
+    let given = match (asked.step, advice.given_step_db) {
+        (Step::Fixed(step), Some(depth_db)) => {
+            Some(format!("the given step of {step} would remove about {depth_db:.0} dB"))
+        }
+        (Step::Fixed(step), None) => Some(format!("the given step of {step} is outside the bound")),
+        (Step::Auto, _) => None,
+    };
+    let cancellable = match advice.cancellable_db {
+        depth_db if depth_db >= expected_db + NOTABLE_GAP_DB => {
+            format!(" ({depth_db:.0} dB of the part that can be cancelled)")
+        }
+        _ => String::new(),
+    };
+    let facts = [
+        Some(format!("advice: --algorithm {algorithm} --taps {taps} --step {step}")),
+        Some(format!(
+            "expect about {expected_db:.0} dB less noise{cancellable}, settling in {} s",
+            rounded(*settling_seconds, 2)
+        )),
+        Some(format!(
+            "{bounds}; the advice is 1/{} of the first",
+            rounded(advice.step_bound / advice.step, 2)
+        )),
+        given,
+        Some(format!(
+            "with {length}, --step auto would remove about {auto_step_db:.0} dB, and the best fixed filter {wiener_db:.0} dB"
+        )),
+        Some(format!("--algorithm auto needs no tuning, and {auto}")),
+        asked.taps.map(|_| "the taps were kept as given; leave them out for advice on them too".to_owned()),
+        (advice.to_seconds - advice.from_seconds < seconds - 0.5).then(|| {
+            format!(
+                "judged from {:.0} s to {:.0} s of {seconds:.0} s",
+                advice.from_seconds, advice.to_seconds
+            )
+        }),
+    ];
+    facts.into_iter().flatten().collect()
 }

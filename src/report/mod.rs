@@ -1,1 +1,218 @@
-//! Not yet written.
+//! The page of `--report`: one file that needs no network and runs no script.
+
+mod chart;
+mod players;
+mod spectrogram;
+mod tuning;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use html_escape::encode_text;
+
+use self::{
+    chart::{Axis, Chart, NARROW, WIDE},
+    players::Players,
+    spectrogram::{RANGE_DB, Spectrogram},
+};
+use crate::{
+    analysis::{
+        monitor::Monitor,
+        tune::{Advice, Curves},
+    },
+    canceller::{Findings, Format},
+    config::Settings,
+    dsp::level::peak,
+    warning::Warning,
+};
+
+/// The depth is first read this often. On reaching this many readings, every other one is dropped.
+const FIRST_DEPTH_SECONDS: f64 = 0.25;
+const MOST_DEPTHS: usize = 400;
+/// The background is the level that this share of the time lies below.
+const BACKGROUND_SHARE: f64 = 0.15;
+/// A longer path is drawn by the extremes of this many groups of taps.
+const PATH_GROUPS: usize = 1000;
+
+/// What the page says, beside what was collected.
+pub struct About<'a> {
+    /// The primary's name.
+    pub title: &'a str,
+    pub facts: &'a [String],
+    pub warnings: &'a [Warning],
+    /// The learnt filter, shortest lag first.
+    pub path: &'a [f32],
+}
+
+/// Gathers what the page shows of one channel, in memory that does not grow with the length.
+pub struct Collector {
+    format: Format,
+    channel: usize,
+    frames: u64,
+    before: Spectrogram,
+    after: Spectrogram,
+    players: Players,
+    monitor: Monitor,
+    /// Decibels against seconds.
+    depths: Vec<(f64, f64)>,
+    depth_interval_frames: u64,
+    tuning_figures: String,
+}
+
+impl Collector {
+    /// Shows the first channel.
+    pub fn new(format: Format, settings: &Settings) -> Self {
+        Self::of_channel(format, settings, 0)
+    }
+
+    pub fn of_channel(format: Format, settings: &Settings, channel: usize) -> Self {
+        let mut monitor = Monitor::new(Format { primaries: 1, ..format });
+        monitor.follow(settings, &Findings::default());
+        Self {
+            format,
+            channel,
+            frames: 0,
+            before: Spectrogram::new(format.rate_hz),
+            after: Spectrogram::new(format.rate_hz),
+            players: Players::new(format.rate_hz),
+            monitor,
+            depths: Vec::new(),
+            depth_interval_frames: (FIRST_DEPTH_SECONDS * f64::from(format.rate_hz)) as u64,
+            tuning_figures: String::new(),
+        }
+    }
+
+    /// Takes a block as `Monitor::push` does.
+    pub fn push(&mut self, primaries: &[f32], reference: &[f32], outputs: &[f32]) {
+        let length = primaries.len() / self.format.primaries;
+        let [before, after] = [primaries, outputs].map(|all| &all[self.channel * length..][..length]);
+        self.before.push(before);
+        self.after.push(after);
+        self.players.push(before, after);
+        let mut done = 0;
+        while done < length {
+            let until_reading = self.depth_interval_frames - self.frames % self.depth_interval_frames;
+            let part = done..length.min(done + until_reading as usize);
+            self.monitor.push(
+                &before[part.clone()],
+                reference.get(part.clone()).unwrap_or_default(),
+                &after[part.clone()],
+            );
+            (done, self.frames) = (part.end, self.frames + part.len() as u64);
+            if part.len() as u64 == until_reading {
+                self.read_depth();
+            }
+        }
+    }
+
+    fn read_depth(&mut self) {
+        let seconds = self.seconds();
+        self.depths.extend(self.monitor.recently_removed().decibels().map(|depth_db| (seconds, depth_db)));
+        if self.depths.len() == MOST_DEPTHS {
+            self.depths = self.depths.drain(..).step_by(2).collect();
+            self.depth_interval_frames *= 2;
+        }
+    }
+
+    fn seconds(&self) -> f64 {
+        self.frames as f64 / f64::from(self.format.rate_hz)
+    }
+
+    pub fn show_tuning(&mut self, advice: &Advice, curves: &Curves) {
+        self.tuning_figures = tuning::figures(advice, curves);
+    }
+
+    pub fn page(&self, about: &About) -> String {
+        let title = encode_text(about.title);
+        let item = |class: &str, text: &str| format!(r#"<li class="{class}">{}</li>"#, encode_text(text));
+        let facts = about.facts.iter().map(|fact| item("fact", fact));
+        let warnings = about.warnings.iter().map(|warning| item("warning", &warning.message));
+        let shown =
+            format!("the plots show cleaned channel {} of {}", self.channel + 1, self.format.primaries);
+        let items: String =
+            facts.chain((self.format.primaries > 1).then(|| item("fact", &shown))).chain(warnings).collect();
+        let figures = [
+            self.players.figure(),
+            self.spectral_figures(),
+            self.tuning_figures.clone(),
+            self.depth_figure(),
+            self.path_figure(about.path),
+        ];
+        format!(
+            r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:">
+<title>{title} · unhum</title>
+<style>{}</style>
+<header><h1><small>unhum</small> {title}</h1><ul>{items}</ul></header>
+<main>
+{}
+</main>
+</html>
+"#,
+            include_str!("style.css"),
+            figures.join("\n"),
+        )
+    }
+
+    /// Nothing, where the recording is shorter than a frame.
+    fn spectral_figures(&self) -> String {
+        if self.before.is_empty() {
+            return String::new();
+        }
+        let ([lowest_hz, highest_hz], top_db) = (self.before.span_hz(), self.before.top_db());
+        let pitch = Axis::logarithmic("Hz", lowest_hz, highest_hz);
+        let picture = |spectrogram: &Spectrogram, title: &str, caption: &str| {
+            let chart = Chart::new(NARROW, Axis::linear("seconds", 0.0, self.seconds()), pitch);
+            chart.image(&data_url("image/png", &spectrogram.picture(top_db))).figure(title, caption)
+        };
+        let spectra = |share: Option<f64>, title: &str, caption: &str| {
+            Chart::new(NARROW, pitch, Axis::linear("dBFS", top_db - RANGE_DB - 10.0, top_db + 5.0))
+                .line("before", &self.before.spectrum(share))
+                .line("after", &self.after.spectrum(share))
+                .figure(title, caption)
+        };
+        [
+            picture(&self.before, "Spectrogram before", &format!("From black to white is {RANGE_DB} dB.")),
+            picture(&self.after, "Spectrogram after", "On the same scale."),
+            spectra(None, "Average spectrum", "The wanted signal should keep its level."),
+            spectra(
+                Some(BACKGROUND_SHARE),
+                "Background spectrum",
+                "What is heard in the wanted signal's gaps.",
+            ),
+        ]
+        .concat()
+    }
+
+    fn depth_figure(&self) -> String {
+        let depth = Axis::around("noise removed (dB)", self.depths.iter().map(|&(_, depth_db)| depth_db));
+        Chart::new(WIDE, Axis::linear("seconds", 0.0, self.seconds()), depth).line("after", &self.depths).figure(
+            "Depth over time",
+            "Estimated over the two seconds before each point. It reads low where the wanted signal leaves no gap.",
+        )
+    }
+
+    fn path_figure(&self, path: &[f32]) -> String {
+        let milliseconds = |taps: usize| 1000.0 * taps as f64 / f64::from(self.format.rate_hz);
+        let group = path.len().div_ceil(PATH_GROUPS).max(1);
+        let extremes = path.chunks(group).enumerate().flat_map(|(index, taps)| {
+            [f32::min, f32::max]
+                .map(|pick| (milliseconds(index * group), taps.iter().copied().fold(taps[0], pick).into()))
+        });
+        let points: Vec<(f64, f64)> = extremes.collect();
+        let caption = if peak(path) > 0.0 {
+            "The filter from the reference to the primary, as it stood at the end."
+        } else {
+            "No filter of the reference was used. Mains hum is removed without one."
+        };
+        let gain = Axis::around("gain", points.iter().map(|&(_, gain)| gain).filter(|gain| gain.is_finite()));
+        Chart::new(WIDE, Axis::linear("lag (ms)", 0.0, milliseconds(path.len())), gain)
+            .line("after", &points)
+            .figure("Learnt path", caption)
+    }
+}
+
+fn data_url(kind: &str, file: &[u8]) -> String {
+    format!("data:{kind};base64,{}", BASE64_STANDARD.encode(file))
+}
