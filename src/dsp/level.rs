@@ -1,16 +1,37 @@
 //! How loud a signal is.
 
-/// The sum of squares, in f64 so that it neither overflows nor drifts.
-pub fn energy(samples: &[f32]) -> f64 {
-    // Separate sums, so that the additions do not wait for each other.
+/// Adds up a term for each pair of samples, in f64 so that the sum neither overflows nor drifts.
+/// Every machine gives the same bits.
+#[inline(always)]
+fn sum_over(samples: &[f32], others: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let term = |(&sample, &other): (&f32, &f32)| term(sample.into(), other.into());
     let (groups, rest) = samples.as_chunks::<8>();
+    let (other_groups, other_rest) = others[..samples.len()].as_chunks::<8>();
+    // Separate sums, so that the additions do not wait for each other.
     let mut sums = [0.0; 8];
-    for group in groups {
-        for (sum, &sample) in sums.iter_mut().zip(group) {
-            *sum += f64::from(sample).powi(2);
+    for (group, others) in groups.iter().zip(other_groups) {
+        for (sum, pair) in sums.iter_mut().zip(group.iter().zip(others)) {
+            *sum += term(pair);
         }
     }
-    sums.iter().sum::<f64>() + rest.iter().map(|&sample| f64::from(sample).powi(2)).sum::<f64>()
+    sums.iter().sum::<f64>() + rest.iter().zip(other_rest).map(term).sum::<f64>()
+}
+
+#[inline(always)]
+pub fn mean(samples: &[f32]) -> f64 {
+    sum_over(samples, samples, |sample, _| sample) / samples.len() as f64
+}
+
+/// The sum of products.
+#[inline(always)]
+pub fn dot(samples: &[f32], others: &[f32]) -> f64 {
+    sum_over(samples, others, |sample, other| sample * other)
+}
+
+/// The sum of squares.
+#[inline(always)]
+pub fn energy(samples: &[f32]) -> f64 {
+    dot(samples, samples)
 }
 
 /// The largest magnitude.
@@ -22,4 +43,10 @@ pub fn peak(samples: &[f32]) -> f32 {
 /// A ratio of powers in decibels, no lower than −200.
 pub fn decibels(power_ratio: f64) -> f64 {
     10.0 * power_ratio.max(1e-20).log10()
+}
+
+/// log₂ of a power to within 0.09, read from the bits: fast, and the same on every machine.
+#[inline(always)]
+pub fn doublings(power: f64) -> f64 {
+    power.to_bits() as i64 as f64 / (1_u64 << 52) as f64 - 1023.0
 }

@@ -10,6 +10,8 @@ pub(crate) use crossfade::Crossfade;
 pub(crate) use denormals::flushed;
 
 pub use crate::canceller::Tuning;
+#[doc(hidden)]
+pub use crate::canceller::gate::training::GateLessons;
 use crate::{
     canceller::{
         Canceller, Findings, Format,

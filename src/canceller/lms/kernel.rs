@@ -15,7 +15,7 @@ use fearless_simd::prelude::*;
 /// Samples to a group. Twice as many would not fit in the registers of AVX2.
 pub const GROUP: usize = 8;
 /// Rows of weights held in registers at once.
-const TILE: usize = 4;
+pub const TILE: usize = 4;
 /// The rows of the window that one tile meets during one group.
 const REACH: usize = TILE + GROUP - 1;
 

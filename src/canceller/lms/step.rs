@@ -1,7 +1,9 @@
 //! From η to the step of each sample.
 
-/// The ε of `nlms`, for each tap: the power of 16-bit rounding noise, below which a reference is silence.
-const SILENT_POWER: f64 = 1e-10;
+/// The ε of `nlms`, for each tap: −80 dBFS. Lower lets the hiss of a dead reference blow up the weights.
+const SILENT_POWER: f64 = 1e-8;
+/// Below this share of its usual power, a reference is taken to be dropping out.
+const DROPOUT_SHARE: f64 = 0.5;
 
 /// How a sample's step follows from η.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +17,18 @@ pub enum Rule {
 }
 
 impl Rule {
+    /// The η that gives this step times `tr(R)`, where the newest `‖x‖²` is `norm`.
+    ///
+    /// A reference that leaps is taken at its new level at once. One that drops out teaches nothing.
+    #[inline(always)]
+    pub fn step_for(self, normalised_step: f64, trace: f64, norm: f64) -> f64 {
+        match self {
+            _ if norm == 0.0 || trace == 0.0 => 0.0,
+            Self::Normalised => normalised_step * (norm / (DROPOUT_SHARE * trace)).min(1.0),
+            Self::Guarded | Self::Unguarded => normalised_step / trace.max(norm),
+        }
+    }
+
     /// Fills `steps` from each sample's `‖x‖²`, and counts those that the guard cut.
     #[inline(always)]
     pub fn apply(self, step: f64, taps: usize, norms: &[f64], steps: &mut [f64]) -> u64 {

@@ -23,7 +23,7 @@ fn plain(rule: Rule, taps: usize, step: f64, primary: &[f32], reference: &[f32])
         let error =
             f64::from(desired) - weights.iter().zip(&window).map(|(weight, past)| weight * past).sum::<f64>();
         let step = match rule {
-            Rule::Normalised => step / (norm + 1e-10 * taps as f64),
+            Rule::Normalised => step / (norm + 1e-8 * taps as f64),
             Rule::Guarded if step * norm > 1.0 => {
                 guarded += 1;
                 1.0 / norm

@@ -116,6 +116,12 @@ impl Window {
         &self.norms[frames]
     }
 
+    /// `‖x‖²` of the newest frame.
+    #[inline(always)]
+    pub fn norm(&self) -> f64 {
+        self.sums.norm
+    }
+
     /// The newest samples, oldest first.
     #[inline(always)]
     pub fn latest(&self, count: usize) -> &[f32] {
