@@ -9,11 +9,11 @@ const MONO: Format = Format { rate_hz: RATE_HZ, primaries: 1, has_reference: tru
 
 fn every_canceller() -> [Settings; 5] {
     [
-        (Algorithm::Auto, Step::Auto),
         (Algorithm::Lms, Step::Auto),
         (Algorithm::Lms, Step::Fixed(0.004)),
         (Algorithm::Nlms, Step::Auto),
         (Algorithm::Nlms, Step::Fixed(0.01)),
+        (Algorithm::Auto, Step::Auto),
     ]
     .map(|(algorithm, step)| Settings { algorithm, step, ..Settings::default() })
 }
