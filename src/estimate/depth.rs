@@ -20,6 +20,14 @@ const TRUSTED_QUANTILE: f64 = 0.6;
 const NOISE_MARGIN: f64 = 1.5;
 /// More parts follow the learning more closely; fewer see a fainter residue.
 const LEARNING_PARTS: usize = 6;
+const PART_FRAMES: usize = 16;
+/// A subtraction is steady if it is at least half its median at this quantile, and lapses below this share.
+const LAPSE_QUANTILE: f64 = 0.25;
+const LAPSE_SHARE: f32 = 0.05;
+/// An output this many times above its floor is the wanted signal.
+const VOICE_RISE: f64 = 8.0;
+/// The standard deviations by which a copy of the wanted signal must beat chance.
+const SIGNIFICANCE: f64 = 5.0;
 
 /// Equally long runs of frames, which must not be empty.
 #[derive(Clone, Copy)]
@@ -53,8 +61,13 @@ impl Depth {
         let count = run.primary.len();
         let harm = share_of_bound.and_then(|share| harm_of_step(run.reference, bands, share));
         // An LMS filter may spend much of a run learning, so its residue is sought in each part.
-        let part_frames = if harm.is_some() { count.div_ceil(LEARNING_PARTS) } else { count };
+        let part_frames = if harm.is_some() {
+            count.div_ceil((count / PART_FRAMES).clamp(1, LEARNING_PARTS))
+        } else {
+            count
+        };
         let mut depth = Self { frames: count, ..Self::default() };
+        let mut taken = (0.0, 0.0);
         for (band, bins) in bands.iter().enumerate() {
             let [primary, output, subtracted] =
                 [run.primary, run.output, run.subtracted].map(|run| total(run, band));
@@ -88,9 +101,45 @@ impl Depth {
                 following: most_following.min(output),
                 damage,
             };
+            let (beyond_chance, chance) = voice_subtracted(run, band, bins, steady_left);
+            taken = (taken.0 + beyond_chance, taken.1 + chance);
         }
-        depth
+        if taken.0 > SIGNIFICANCE * taken.1.sqrt() {
+            depth.damage = depth.damage.max(taken.0);
+        }
+        let missed = missed(run).min(depth.output - depth.left);
+        Self {
+            noise: depth.noise + missed,
+            left: depth.left + missed,
+            following: depth.following + missed,
+            ..depth
+        }
     }
+}
+
+/// The noise in the frames where a steady subtraction lapsed, as it does when the reference drops out.
+fn missed(run: Run) -> f64 {
+    let usual = quantile(run.subtracted.iter().map(Frame::power), 0.5);
+    let steady = quantile(run.subtracted.iter().map(Frame::power), LAPSE_QUANTILE) > 0.5 * usual;
+    let lapses = run
+        .subtracted
+        .iter()
+        .zip(run.output)
+        .filter(|(subtracted, _)| steady && subtracted.power() < LAPSE_SHARE * usual);
+    lapses.map(|(_, output)| f64::from(output.power().min(usual))).sum()
+}
+
+/// The energy of what was subtracted that is a copy of the wanted signal, as it is when that leaks into
+/// the reference. Chance is taken off, and the variance of doing so is given too.
+fn voice_subtracted(run: Run, band: usize, bins: &Range<usize>, floor: f64) -> (f64, f64) {
+    if bins.end > run.output[0].bins.len() {
+        return (0.0, 0.0);
+    }
+    let loud =
+        (VOICE_RISE * floor).max(total(run.subtracted, band) / run.subtracted.len() as f64 / 2.0) as f32;
+    let frames = run.subtracted.iter().zip(run.output).filter(|(_, output)| output.bands[band] > loud);
+    let fits = explain(frames.map(|(subtracted, output)| (subtracted, output, 1.0 / loud.max(1e-30))), bins);
+    fits.fold((0.0, 0.0), |(sum, variance), (all, chance)| (sum + all - chance, variance + chance * chance))
 }
 
 fn total(frames: &[Frame], band: usize) -> f64 {
@@ -139,6 +188,24 @@ fn steady_level(powers: impl Iterator<Item = f32>, bins: &Range<usize>) -> f64 {
 
 /// The energy of the output that a fixed filter of what was subtracted explains, and how much of that is chance.
 fn following(output: &[Frame], subtracted: &[Frame], band: usize, bins: &Range<usize>) -> (f64, f64) {
+    if bins.end > output[0].bins.len() {
+        return (0.0, 0.0);
+    }
+    let trusted = quantile(output.iter().map(|frame| frame.bands[band]), TRUSTED_QUANTILE).max(1e-30);
+    let frames = output.iter().zip(subtracted);
+    let fits = explain(
+        frames.map(|(output, subtracted)| (output, subtracted, output.bands[band].max(trusted).recip())),
+        bins,
+    );
+    fits.fold((0.0, 0.0), |sums, (all, chance)| (sums.0 + all, sums.1 + chance))
+}
+
+/// Fits an effect to its cause in each bin, over weighted frames. Gives the energy that each fit
+/// explains, and how much it would explain by chance.
+fn explain<'a>(
+    frames: impl Iterator<Item = (&'a Frame, &'a Frame, f32)>,
+    bins: &Range<usize>,
+) -> impl Iterator<Item = (f64, f64)> {
     #[derive(Clone, Default)]
     struct Sums {
         cross: Complex32,
@@ -146,24 +213,19 @@ fn following(output: &[Frame], subtracted: &[Frame], band: usize, bins: &Range<u
         weighted: f32,
         energy: f32,
     }
-    if bins.end > output[0].bins.len() {
-        return (0.0, 0.0);
-    }
-    let trusted = quantile(output.iter().map(|frame| frame.bands[band]), TRUSTED_QUANTILE);
     let mut sums = vec![Sums::default(); bins.len()];
-    for (output, subtracted) in output.iter().zip(subtracted) {
-        let weight = output.bands[band].max(trusted).max(1e-30).recip();
-        let cells = output.bins[bins.clone()].iter().zip(&subtracted.bins[bins.clone()]);
-        for (sums, (output, subtracted)) in sums.iter_mut().zip(cells) {
-            let cross = output * subtracted.conj() * weight;
+    for (effect, cause, weight) in frames {
+        let cells = effect.bins[bins.clone()].iter().zip(&cause.bins[bins.clone()]);
+        for (sums, (effect, cause)) in sums.iter_mut().zip(cells) {
+            let cross = effect * cause.conj() * weight;
             sums.cross += cross;
             sums.scatter += cross.norm_sqr();
-            sums.weighted += subtracted.norm_sqr() * weight;
-            sums.energy += subtracted.norm_sqr();
+            sums.weighted += cause.norm_sqr() * weight;
+            sums.energy += cause.norm_sqr();
         }
     }
-    sums.iter().filter(|sums| sums.weighted > 0.0).fold((0.0, 0.0), |(all, chance), sums| {
+    sums.into_iter().filter(|sums| sums.weighted > 0.0).map(|sums| {
         let scale = f64::from(sums.energy) / f64::from(sums.weighted).powi(2);
-        (all + scale * f64::from(sums.cross.norm_sqr()), chance + scale * f64::from(sums.scatter))
+        (scale * f64::from(sums.cross.norm_sqr()), scale * f64::from(sums.scatter))
     })
 }

@@ -46,7 +46,7 @@ impl Axis {
                 .flat_map(move |power| multiples.iter().map(move |multiple| multiple * 10f64.powi(power)))
         };
         if self.logarithmic {
-            let multiples: &[f64] = if high / low < 200.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+            let multiples: &[f64] = if high / low < 1100.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
             return round_numbers(low, multiples)
                 .skip_while(|&tick| tick < low)
                 .take_while(|&tick| tick <= high)

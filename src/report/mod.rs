@@ -5,6 +5,8 @@ mod players;
 mod spectrogram;
 mod tuning;
 
+use std::{ffi::OsStr, path::Path};
+
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use html_escape::encode_text;
 
@@ -121,7 +123,9 @@ impl Collector {
     }
 
     pub fn page(&self, about: &About) -> String {
-        let title = encode_text(about.title);
+        // Pages get passed around, so the folders are left out.
+        let name = Path::new(about.title).file_name().and_then(OsStr::to_str);
+        let title = encode_text(name.unwrap_or(about.title));
         let item = |class: &str, text: &str| format!(r#"<li class="{class}">{}</li>"#, encode_text(text));
         let facts = about.facts.iter().map(|fact| item("fact", fact));
         let warnings = about.warnings.iter().map(|warning| item("warning", &warning.message));
@@ -189,7 +193,7 @@ impl Collector {
         let depth = Axis::around("noise removed (dB)", self.depths.iter().map(|&(_, depth_db)| depth_db));
         Chart::new(WIDE, Axis::linear("seconds", 0.0, self.seconds()), depth).line("after", &self.depths).figure(
             "Depth over time",
-            "Estimated over the two seconds before each point. It reads low where the wanted signal leaves no gap.",
+            "Estimated over the three seconds before each point. It reads low where the wanted signal leaves no gap.",
         )
     }
 

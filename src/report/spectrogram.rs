@@ -6,7 +6,7 @@ use crate::{
 };
 
 /// Long enough to part the harmonics of mains hum, short enough to show syllables.
-const FRAME_SECONDS: f64 = 0.085;
+const FRAME_SECONDS: f64 = 0.12;
 const ROWS: usize = 400;
 /// On reaching this many columns, every other one is dropped.
 const MOST_COLUMNS: usize = 1200;

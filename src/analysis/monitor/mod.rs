@@ -29,8 +29,8 @@ use crate::{
 const FRAME_SECONDS: f64 = 0.04;
 /// Frames are judged this many at a time. More see fainter signs; fewer bear more drift.
 const RUN_FRAMES: usize = 256;
-/// About two seconds: what "recently" means.
-const RECENT_FRAMES: usize = 48;
+/// About three seconds: what "recently" means.
+const RECENT_FRAMES: usize = 64;
 /// The wiring is not judged on fewer frames, in which the wanted signal might not pause.
 const JUDGED_FRAMES: usize = 36;
 /// A sparse monitor still looks at about this many frames, if there are so many.
@@ -258,7 +258,7 @@ impl Monitor {
         Removed::new(self.whole_depth(), self.is_lms())
     }
 
-    /// The noise removed in the last two seconds or so.
+    /// The noise removed in the last three seconds or so.
     pub fn recently_removed(&self) -> Removed {
         let recent = self.kept().saturating_sub(RECENT_FRAMES)..self.kept();
         Removed::new(self.depth(recent), self.is_lms())
@@ -316,7 +316,7 @@ impl Monitor {
             Some(verdict::swapped())
         } else if judged.iter().any(Signs::leaks) {
             Some(verdict::leak())
-        } else if self.is_lms() && depth.subtracted < IDLE_SHARE * depth.noise {
+        } else if self.is_lms() && depth.subtracted - depth.damage < IDLE_SHARE * depth.noise {
             let reach = self.settings.taps_at(self.format.rate_hz) as f64 / f64::from(self.format.rate_hz);
             self.lag_seconds(&self.channels[0])
                 .filter(|lag| !(0.0..reach).contains(lag))

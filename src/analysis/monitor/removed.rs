@@ -40,7 +40,7 @@ impl Removed {
             return Self::Unknown;
         }
         let background_db = decibels(ratio).min(DEEPEST_DB);
-        let cancellable_db = decibels(depth.subtracted / depth.following).min(DEEPEST_DB);
+        let cancellable_db = decibels(depth.subtracted / (depth.following + depth.damage)).min(DEEPEST_DB);
         // What an LMS filter leaves is mostly the noise of its own weights, which follows nothing.
         let notable = !is_lms && cancellable_db > background_db + NOTABLE_GAP_DB;
         Self::Measured { background_db, cancellable_db: notable.then_some(cancellable_db) }

@@ -181,6 +181,18 @@ fn the_estimate_follows_a_known_depth() {
 }
 
 #[test]
+fn a_lapse_and_a_copy_of_the_voice_count_against_the_estimate() {
+    let scene = duct(2);
+    let mut lapsed = scene.wanted.clone();
+    lapsed[16_000..32_000].copy_from_slice(&scene.primary[16_000..32_000]);
+    let coloured = sum(&scene.wanted, &scaled(&delayed(&scene.wanted, 30), 0.25));
+    for output in [lapsed, coloured] {
+        let (estimate, score) = (watch(&scene, &output).removed().decibels().unwrap(), scene.score(&output));
+        assert!((estimate - score).abs() < 3.0, "{estimate} for {score}");
+    }
+}
+
+#[test]
 fn an_untouched_signal_had_nothing_removed() {
     let scene = duct(1);
     assert_eq!(watch(&scene, &scene.primary).removed(), Removed::Nothing);

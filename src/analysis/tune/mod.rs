@@ -92,8 +92,7 @@ impl Study {
         let course = Course { format, mean_square, frames: stretch.frames(), channel };
         let lengths = asked.taps.map_or_else(|| search::lengths(course), |taps| vec![taps]);
         let statistics = Statistics::measure(&pieces, channel, lengths[lengths.len() - 1]);
-        let lengths: Vec<_> =
-            lengths.into_par_iter().map(|taps| (taps, statistics.wiener_error(taps))).collect();
+        let lengths = statistics.wiener_errors(lengths);
         let search = Search { algorithm, course, pieces: &pieces, lengths: &lengths };
         let best = search.run(&statistics, &mut |share| progress(half_search * (1.0 + share)))?;
 

@@ -14,12 +14,14 @@ use crate::{
     },
     learn::{
         descent::{Descent, largest_eigenvalue},
-        wiener::{self, Toeplitz, dot},
+        wiener::{self, Correlations, Toeplitz, dot},
     },
 };
 
 /// The share of the stretch over which each end is faded. Abrupt ends would count as noise left.
 const FADE_SHARE: f64 = 0.05;
+/// Rounding hides any smaller share of the noise.
+const FINEST_ERROR: f64 = 1e-5;
 /// One round of descent stands for many samples. In units of `1/λmax`, its step starts small, to
 /// follow the fastest modes, and grows as they die out.
 const FIRST_STRIDE: f64 = 0.02;
@@ -56,10 +58,21 @@ impl Statistics {
         }
     }
 
-    /// The share of the noise that the best fixed filter of this length leaves.
-    pub fn wiener_error(&self, taps: usize) -> f64 {
-        let weights = wiener::solve(&mut Toeplitz::new(&self.reference[..taps]), &self.cross[..taps]);
-        (1.0 - dot(&self.cross, &weights)).max(0.0)
+    /// For each of these rising lengths, the share of the noise that the best fixed filter leaves.
+    pub fn wiener_errors(&self, lengths: Vec<usize>) -> Vec<(usize, f64)> {
+        let solve = |taps: usize| {
+            let mut inputs = Toeplitz::new(&self.reference[..taps]);
+            let weights = wiener::solve(&mut inputs, &self.cross[..taps]);
+            (taps, 1.0 - 2.0 * dot(&self.cross, &weights) + dot(&weights, &inputs.times(&weights)))
+        };
+        let mut errors: Vec<_> = lengths.into_par_iter().map(solve).collect();
+        // The solver may stop short, but a longer filter can always do what a shorter one does.
+        let mut least = 1.0;
+        for (_, error) in &mut errors {
+            least = error.max(FINEST_ERROR).min(least);
+            *error = least;
+        }
+        errors
     }
 
     /// Follows the descent until `η × frames` reaches `progress`, or for at most `rounds`.
@@ -69,7 +82,7 @@ impl Statistics {
         let mut descent = Descent::new(&mut inputs, &self.cross[..taps]);
         let (mut errors, mut done, mut stride) = (vec![(0.0, 1.0)], 0.0, FIRST_STRIDE);
         while done < progress && errors.len() <= rounds {
-            let error = (1.0 - descent.advance(stride / eigenvalue)).max(0.0);
+            let error = (1.0 - descent.advance(stride / eigenvalue)).max(FINEST_ERROR);
             done += stride / eigenvalue / self.mean_square;
             errors.push((done, error));
             stride = (stride * STRIDE_GROWTH).min(LONGEST_STRIDE);
