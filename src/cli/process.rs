@@ -4,14 +4,16 @@ use std::path::PathBuf;
 
 use super::{
     folder,
-    options::{Common, Inputs},
+    options::{Common, Inputs, html_path},
     print::{self, count, note},
     progress::Progress,
 };
 use crate::{
+    analysis::Recording,
     config::Config,
     error::{Error, Result},
     file::{self, Job, Summary},
+    report::{About, Collector},
 };
 
 #[derive(clap::Args)]
@@ -35,6 +37,10 @@ pub struct Args {
     #[arg(long)]
     keep_channels: bool,
 
+    /// Write a page of plots and players that shows what was removed
+    #[arg(long, value_name = "FILE.html", value_parser = html_path)]
+    report: Option<PathBuf>,
+
     /// For study: lift the trace bound and the guard of lms, and report where it diverges
     #[arg(long)]
     unguarded: bool,
@@ -57,32 +63,48 @@ impl Args {
 
 pub fn run(args: Args) -> Result<()> {
     let config = args.config()?;
-    let json = config.json == Some(true);
-    if json && file::is_standard_stream(&args.output) {
+    if config.json == Some(true) && file::is_standard_stream(&args.output) {
         return Err(Error::Usage("--json and `-o -` both need standard output; leave one out".into()));
     }
-    if args.inputs.primary.is_dir() && !file::is_standard_stream(&args.inputs.primary) {
-        let unfit = [
-            (args.inputs.reference.is_some(), "a REFERENCE file"),
-            (file::is_standard_stream(&args.output), "`-o -`"),
-        ];
-        return match unfit.iter().find(|(given, _)| *given) {
-            Some((_, what)) => {
-                Err(Error::Usage(format!("{what} serves one take, not a folder; leave it out")))
-            }
-            None => folder::run(&args.inputs.primary, &args.output, &config),
-        };
+    if file::is_standard_stream(&args.inputs.primary) || !args.inputs.primary.is_dir() {
+        return clean_take(&args, &config);
     }
-    file::refuse_inputs(&args.output, args.common.config.as_deref().as_slice())?;
+    let unfit = [
+        (args.inputs.reference.is_some(), "a REFERENCE file"),
+        (file::is_standard_stream(&args.output), "`-o -`"),
+        (args.report.is_some(), "--report"),
+    ];
+    match unfit.iter().find(|(given, _)| *given) {
+        Some((_, what)) => Err(Error::Usage(format!("{what} serves one take, not a folder; leave it out"))),
+        None => folder::run(&args.inputs.primary, &args.output, &config),
+    }
+}
+
+fn clean_take(args: &Args, config: &Config) -> Result<()> {
+    let (primary, reference) = (args.inputs.primary.as_path(), args.inputs.reference.as_deref());
+    let config_file = args.common.config.as_deref();
+    file::refuse_inputs(&args.output, config_file.as_slice())?;
+    let others: Vec<_> =
+        [Some(primary), reference, config_file, Some(&args.output)].into_iter().flatten().collect();
+    args.report.as_ref().map(|path| file::refuse_inputs(path, &others)).transpose()?;
 
     let progress = Progress::new();
-    let job = Job::new(&args.inputs.primary, args.inputs.reference.as_deref(), &args.output, &config)?;
-    let summary = job.run(&mut |share| progress.show(share), &mut |_, _, _| {})?;
+    let job = Job::new(primary, reference, &args.output, config)?;
+    let (title, settings) = (job.take.primary.source.name.clone(), config.settings()?);
+    let mut report = args.report.as_ref().map(|path| (path, Collector::new(job.take.format(), &settings)));
+    let summary = job.run(&mut |share| progress.show(share), &mut |primaries, reference, cleaned| {
+        report.iter_mut().for_each(|(_, collector)| collector.push(primaries, reference, cleaned));
+    })?;
     drop(progress);
 
+    let facts = facts(&summary);
     print::warnings(&summary.warnings);
-    note!("{}: {}", args.output.display(), facts(&summary).join("\n  "));
-    if json { print::json(&summary) } else { Ok(()) }
+    note!("{title}: {}", facts.join("\n  "));
+    if let Some((path, collector)) = report {
+        let about = About { title: &title, facts: &facts, warnings: &summary.warnings, path: &summary.path };
+        file::save(path, collector.page(&about), &others)?;
+    }
+    if config.json == Some(true) { print::json(&summary) } else { Ok(()) }
 }
 
 /// The summary in a few lines: what was done, what was found, and how much it helped.

@@ -1,6 +1,9 @@
 //! FLAC and ADPCM, through Symphonia.
 
-use std::io::{self, ErrorKind};
+use std::{
+    io::{self, ErrorKind},
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use symphonia::core::{
     audio::{GenericAudioBufferRef, sample::i24},
@@ -37,6 +40,10 @@ pub struct Decoded {
 
 impl Decoded {
     pub fn open(source: Box<dyn MediaSource>) -> io::Result<Self> {
+        contained(|| Self::probe(source))
+    }
+
+    fn probe(source: Box<dyn MediaSource>) -> io::Result<Self> {
         let source = MediaSourceStream::new(source, Default::default());
         let container = symphonia::default::get_probe()
             .probe(&Default::default(), source, Default::default(), Default::default())
@@ -104,7 +111,7 @@ impl Stream for Decoded {
             bytes.resize(bytes.len() + frames as usize * self.layout.frame_bytes(), silence);
             self.gap_frames -= frames;
         } else if self.packet.is_empty() {
-            self.decode_next()?;
+            contained(|| self.decode_next())?;
         } else {
             bytes.append(&mut self.packet);
         }
@@ -133,6 +140,12 @@ fn interleave(audio: &GenericAudioBufferRef, encoding: Encoding, bytes: &mut Vec
     if cfg!(target_endian = "big") {
         Coding::BigEndian.make_plain(encoding, bytes);
     }
+}
+
+/// Symphonia panics on some damaged files, and one of those must not end a whole folder.
+fn contained<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(as_io(Error::DecodeError("the decoder failed"))))
 }
 
 fn as_io(error: Error) -> io::Error {

@@ -1,6 +1,7 @@
 //! Whether a primary is only a copy of its reference, which cancelling would turn into silence.
 
 use super::take::{Input, Take};
+use crate::dsp::level::{dot, energy};
 
 /// A copy has less than this share of its power that the reference does not explain.
 const UNEXPLAINED_SHARE: f64 = 1e-3;
@@ -41,13 +42,10 @@ impl Likeness {
         if !self.is_open() {
             return;
         }
-        for (primary, reference) in
-            primary.iter().zip(reference).map(|(&one, &other)| (f64::from(one), f64::from(other)))
-        {
-            self.primary_energy += primary * primary;
-            self.reference_energy += reference * reference;
-            self.product += primary * reference;
-        }
+        let primary = &primary[..reference.len()];
+        self.primary_energy += energy(primary);
+        self.reference_energy += energy(reference);
+        self.product += dot(primary, reference);
         self.frames += reference.len() as f64;
     }
 

@@ -159,7 +159,8 @@ fn what_follows_damage_in_a_flac_stays_in_its_place() {
 #[test]
 fn what_is_no_audio_or_past_the_limits_is_refused_by_name() {
     let (scratch, data) = (Scratch::new(), chunk("data", &[0; 64]));
-    let cases: [(Vec<u8>, &str); 10] = [
+    let wild_adpcm = [&format(0x11, 60_000, 8000, 4)[8..], &[2, 0, 0xff, 0xff]].concat();
+    let cases: [(Vec<u8>, &str); 11] = [
         (Vec::new(), "empty"),
         (b"a shopping list, and no recording".into(), "no WAV, FLAC or AIFF"),
         (riff(&[&data]), "no format chunk"),
@@ -169,6 +170,7 @@ fn what_is_no_audio_or_past_the_limits_is_refused_by_name() {
         (riff(&[&format(1, 1, 0, 16), &data]), "rate in Hz must be from"),
         (riff(&[&format(1, 1, u32::MAX, 16), &data]), "rate in Hz must be from"),
         (riff(&[&format(1, 1, 8000, 0), &data]), "ffmpeg"),
+        (riff(&[&chunk("fmt ", &wild_adpcm), &data]), "ffmpeg"),
         (riff(&[&format(0x55, 1, 8000, 0), &data]), "ffmpeg"),
     ];
     for (file, cause) in cases {

@@ -54,6 +54,16 @@ fn a_pipe_cannot_be_measured_first_so_its_step_is_held() {
 }
 
 #[test]
+fn a_pipe_can_have_a_report() {
+    let (scratch, _) = with_scene(2.0);
+    scratch.shell(&format!(
+        "cat pair.wav | unhum process - --reference-channel 2 -o - --report page.html {LMS}"
+    ));
+    let page = String::from_utf8(scratch.read("page.html")).unwrap();
+    assert!(page.contains("standard input") && page.contains("<audio"));
+}
+
+#[test]
 fn a_named_pipe_is_written_to_and_not_replaced() {
     let (scratch, _) = with_scene(1.0);
     let clean = format!("unhum process primary.wav reference.wav {LMS} --force -o");

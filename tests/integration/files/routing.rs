@@ -71,6 +71,7 @@ fn a_wrong_command_line_exits_2_and_says_what_to_change() {
         ("primary.wav reference.wav -o out.wav --taps 999999999", &["taps must be"]),
         ("primary.wav reference.wav -o out.flac", &["out.wav"]),
         ("primary.wav reference.wav -o - --json", &["standard output"]),
+        ("--report primary.wav reference.wav -o out.wav", &[".html"]),
         ("- - -o out.wav", &["only one of the inputs"]),
     ] {
         let said = scratch.exits(2, &format!("process {arguments}"));

@@ -23,7 +23,7 @@ fn an_output_is_replaced_only_with_force() {
 #[test]
 fn an_input_is_never_replaced_by_any_path() {
     let (scratch, _) = with_scene(0.1);
-    scratch.shell("ln -s primary.wav soft.wav && ln reference.wav hard.wav && mkdir sub && touch unhum.toml");
+    scratch.shell("ln -s primary.wav soft.wav && ln reference.wav hard.wav && ln -s primary.wav soft.html && mkdir sub && touch unhum.toml");
     let before = [scratch.read("primary.wav"), scratch.read("reference.wav")];
     for arguments in [
         "primary.wav reference.wav -o primary.wav",
@@ -31,6 +31,7 @@ fn an_input_is_never_replaced_by_any_path() {
         "primary.wav reference.wav -o soft.wav",
         "soft.wav reference.wav -o primary.wav",
         "primary.wav reference.wav -o hard.wav",
+        "primary.wav reference.wav -o out.wav --report soft.html",
         "- reference.wav -o primary.wav < primary.wav",
         "primary.wav reference.wav -o - >> primary.wav",
         "primary.wav reference.wav --config unhum.toml -o unhum.toml",
