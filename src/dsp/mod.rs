@@ -1,9 +1,13 @@
 //! Signal-processing parts that know nothing of noise cancelling.
 
 pub mod fft;
+pub mod fir;
+pub mod harmonics;
 pub mod history;
 pub mod lanes;
 pub mod level;
+pub mod packed_fft;
 pub mod ramp;
 pub mod resample;
+pub mod shelf;
 pub mod simd;

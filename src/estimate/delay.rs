@@ -1,1 +1,174 @@
-//! Not yet written.
+//! Finds the lags at which an error is still coherent with the reference.
+//!
+//! For each lag, counted in frames, and a sample of the bins, it keeps `C = Σ λᵃ e·conj(x)` and
+//! `V = Σ λ²ᵃ |e|²|x|²`. Where nothing is coherent, `|C|²/V` stays near [`UNRELATED_SCORE`].
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::dsp::{
+    lanes::{LANES, Lane, Packed, TINY, Wide, load, splat},
+    shelf::Shelf,
+    simd,
+};
+
+/// Above one because frames overlap by three quarters.
+pub const UNRELATED_SCORE: f32 = 1.9;
+/// λ. Longer sees fainter paths; shorter lets go of a cured one sooner, and bears more drift.
+const MEMORY: f32 = 0.975;
+/// Bins looked at, in sixteens. Neighbours say much the same, so only every other one is taken.
+const GROUPS: usize = 16;
+
+/// What is coherent at one lag.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Echo {
+    /// Standard deviations above the other lags.
+    pub significance: f32,
+    /// Its power, as a share of the error's floor.
+    pub share: f32,
+}
+
+/// The bins of a run of spectra that a [`Scout`] looks at.
+#[derive(Clone)]
+pub struct Sampled {
+    level: Level,
+    shelf: Shelf,
+}
+
+impl Sampled {
+    pub fn new(depth: usize, spectrum_groups: usize) -> Self {
+        Self { level: simd::level(), shelf: Shelf::new(depth, GROUPS.min(spectrum_groups / 2)) }
+    }
+
+    /// Every cell must have been scaled to a magnitude of one or less.
+    pub fn push(&mut self, spectrum: &[Packed]) {
+        dispatch!(self.level, simd => take_even_bins(simd, spectrum, self.shelf.push()));
+    }
+
+    pub fn clear(&mut self) {
+        self.shelf.clear();
+    }
+}
+
+#[simd]
+fn take_even_bins<S: Simd>(simd: S, spectrum: &[Packed], even: &mut [Packed]) {
+    for (even, pair) in even.iter_mut().zip(spectrum.chunks_exact(2)) {
+        let (low, high) = (pair[0].load(simd), pair[1].load(simd));
+        *even = Wide { re: low.re.unzip_low(high.re), im: low.im.unzip_low(high.im) }.pack();
+    }
+}
+
+#[derive(Clone)]
+pub struct Scout {
+    level: Level,
+    errors: Sampled,
+    /// How many lags lie before zero, where the reference is late.
+    late_lags: usize,
+    groups: usize,
+    sums: Vec<(Packed, Lane)>,
+    /// `Σ λᵃ|e|²` and `Σ λ²ᵃ|e|²`, which tell how many frames the sums are worth.
+    weights: Vec<(Lane, Lane)>,
+    scores: Vec<f32>,
+    sorted: Vec<f32>,
+    echoes: Vec<Echo>,
+}
+
+impl Scout {
+    /// Looks at the lags from `−late_lags` to just short of `lags`.
+    pub fn new(late_lags: usize, lags: usize, spectrum_groups: usize) -> Self {
+        let errors = Sampled::new(late_lags + 1, spectrum_groups);
+        let (groups, count) = (errors.shelf.aged(0).len(), late_lags + lags);
+        Self {
+            level: simd::level(),
+            errors,
+            late_lags,
+            groups,
+            sums: vec![(Packed::ZERO, [0.0; LANES]); count * groups],
+            weights: vec![Default::default(); groups],
+            scores: vec![0.0; count],
+            sorted: vec![0.0; count],
+            echoes: vec![Echo::default(); count],
+        }
+    }
+
+    /// Takes a frame of the error, each cell scaled to `floor / power` in power.
+    pub fn observe(&mut self, error: &[Packed], reference: &Sampled) {
+        self.errors.push(error);
+        let frames = dispatch!(self.level, simd => self.correlate(simd, &reference.shelf));
+        self.rank(frames);
+    }
+
+    /// Returns how many frames the sums are worth.
+    #[simd]
+    fn correlate<S: Simd>(&mut self, simd: S, reference: &Shelf) -> f32 {
+        let bins = (self.groups * LANES) as f32;
+        for (index, sums) in self.sums.chunks_exact_mut(self.groups).enumerate() {
+            let errors = self.errors.shelf.aged(self.late_lags.saturating_sub(index));
+            let sources = reference.aged(index.saturating_sub(self.late_lags));
+            let mut score = splat(simd, 0.0);
+            for (((cross, spread), error), source) in sums.iter_mut().zip(errors).zip(sources) {
+                let product = error.load(simd) * source.load(simd).conj();
+                let sum = product.plus_scaled(cross.load(simd), MEMORY);
+                let variance = load(simd, spread).mul_add(MEMORY * MEMORY, product.power());
+                score += sum.power() / (variance + TINY);
+                (*cross, *spread) = (sum.pack(), variance.to_array());
+            }
+            self.scores[index] = score.reduce_sum() / bins;
+        }
+        let mut frames = splat(simd, 0.0);
+        for ((plain, squared), error) in self.weights.iter_mut().zip(self.errors.shelf.aged(0)) {
+            let weight = error.load(simd).power();
+            let sum = load(simd, plain).mul_add(MEMORY, weight);
+            let variance = load(simd, squared).mul_add(MEMORY * MEMORY, weight);
+            frames += sum * sum / (variance + TINY);
+            (*plain, *squared) = (sum.to_array(), variance.to_array());
+        }
+        frames.reduce_sum() / bins
+    }
+
+    /// Tones are coherent at every lag, so each lag is measured against the usual one.
+    fn rank(&mut self, frames: f32) {
+        let mut heard = 0;
+        for &score in self.scores.iter().filter(|&&score| score > 0.0) {
+            self.sorted[heard] = score;
+            heard += 1;
+        }
+        let sorted = &mut self.sorted[..heard.max(1)];
+        let (lower, &mut median, _) = sorted.select_nth_unstable_by(heard * 2 / 5, f32::total_cmp);
+        let low = if lower.is_empty() {
+            median
+        } else {
+            *lower.select_nth_unstable_by(heard / 8, f32::total_cmp).1
+        };
+        let usual = median.max(UNRELATED_SCORE);
+        let deviation = (usual / ((self.groups * LANES) as f32).sqrt() * 1.2).max(1.1 * (median - low));
+        for (echo, score) in self.echoes.iter_mut().zip(&self.scores) {
+            let excess = score - usual;
+            *echo =
+                Echo { significance: excess / deviation, share: (excess / (frames + TINY)).clamp(0.0, 1.0) };
+        }
+    }
+
+    /// From lag zero up.
+    pub fn echoes(&self) -> &[Echo] {
+        &self.echoes[self.late_lags..]
+    }
+
+    /// The most significant lag, between frames where it lies there, and what is found at it.
+    pub fn strongest(&self) -> (f32, Echo) {
+        let by_significance = |a: &usize, b: &usize| self.scores[*a].total_cmp(&self.scores[*b]);
+        let peak = (1..self.echoes.len() - 1).max_by(by_significance).unwrap_or(0);
+        // A frame's overlap with its neighbours is near enough a Gaussian.
+        let [before, at, after] =
+            [peak - 1, peak, peak + 1].map(|index| self.echoes[index].significance.max(0.1).ln());
+        let offset = (0.5 * (after - before) / (2.0 * at - before - after + 1e-6)).clamp(-0.5, 0.5);
+        (peak as f32 - self.late_lags as f32 + offset, self.echoes[peak])
+    }
+
+    pub fn reset(&mut self) {
+        self.errors.clear();
+        self.sums.fill((Packed::ZERO, [0.0; LANES]));
+        self.weights.fill(Default::default());
+        self.echoes.fill(Echo::default());
+    }
+}

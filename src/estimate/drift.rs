@@ -1,1 +1,86 @@
-//! Not yet written.
+//! Follows a delay that keeps growing or shrinking, as it does between two clocks.
+
+/// The spread of the drift between two ordinary clocks.
+const USUAL_DRIFT: f64 = 200e-6;
+/// Less than this is left to ordinary learning, once it has been followed for the trial's steps.
+const SMALLEST_DRIFT: f64 = 0.2e-6;
+const TRIAL_STEPS: u32 = 50;
+/// Nothing that a crystal does comes near this.
+const LARGEST_DRIFT: f64 = 1000e-6;
+/// How long a slip of one sign is remembered, as the share kept in each step.
+const MEMORY: f64 = 0.95;
+/// How far the summed slip must stand out, in power, from its own scatter and from its variance.
+/// Lower finds drift sooner, and more often where there is none.
+const BIAS_OVER_SCATTER: f64 = 12.0;
+const BIAS_OVER_VARIANCE: f64 = 30.0;
+/// The share of a standing slip, in power, that is taken for a wrong position in each step.
+const SLIP_REOPENING: f64 = 0.1;
+/// The share that is taken for a wrong rate.
+const RATE_REOPENING: f64 = 0.001;
+/// How far the drift itself moves in a step, as clocks warm up.
+const RATE_WANDER: f64 = 1e-8;
+
+/// A Kalman filter on the slip between a filter and the true path, and on its rate.
+///
+/// It stays out of the way until the slip keeps one sign for longer than chance allows.
+#[derive(Clone, Default)]
+pub struct Drift {
+    /// Samples of delay gained in each step.
+    rate: f64,
+    slip_doubt: f64,
+    joint_doubt: f64,
+    rate_doubt: f64,
+    /// Running sums of the slip over its variance, of the square of that, and of the weights.
+    bias: f64,
+    scatter: f64,
+    weight: f64,
+    following: bool,
+    steps: u32,
+}
+
+impl Drift {
+    /// Takes the slip measured over a step of `hop` samples, and the inverse of its variance.
+    /// Returns by how many samples to slide the filter.
+    pub fn observe(&mut self, slip: f64, information: f64, hop: f64) -> f64 {
+        let pull = slip * information;
+        self.bias = MEMORY * self.bias + pull;
+        self.scatter = MEMORY * MEMORY * self.scatter + pull * pull;
+        self.weight = MEMORY * self.weight + information;
+        let biased = self.bias * self.bias > BIAS_OVER_SCATTER * self.scatter
+            && self.bias * self.bias > BIAS_OVER_VARIANCE * self.weight;
+        if biased {
+            let mean_slip = self.bias / self.weight;
+            if !self.following {
+                *self = Self { following: true, rate_doubt: (USUAL_DRIFT * hop).powi(2), ..Self::default() };
+            }
+            self.steps = 0;
+            self.slip_doubt += mean_slip.powi(2) * SLIP_REOPENING;
+            self.rate_doubt += mean_slip.powi(2) * RATE_REOPENING;
+        }
+        if !self.following {
+            return 0.0;
+        }
+        self.steps = self.steps.saturating_add(1);
+        self.slip_doubt += 2.0 * self.joint_doubt + self.rate_doubt;
+        self.joint_doubt += self.rate_doubt;
+        self.rate_doubt += (RATE_WANDER * hop).powi(2);
+        let kept = 1.0 / (1.0 + self.slip_doubt * information);
+        let correction = self.slip_doubt * kept * pull;
+        self.rate =
+            (self.rate + self.joint_doubt * kept * pull).clamp(-LARGEST_DRIFT * hop, LARGEST_DRIFT * hop);
+        self.rate_doubt -= self.joint_doubt.powi(2) * information * kept;
+        self.slip_doubt *= kept;
+        self.joint_doubt *= kept;
+        if self.steps > TRIAL_STEPS
+            && self.rate.powi(2) < 4.0 * self.rate_doubt + (SMALLEST_DRIFT * hop).powi(2)
+        {
+            *self = Self::default();
+        }
+        self.rate + correction
+    }
+
+    /// Samples of delay gained in each step. Zero while no drift is followed.
+    pub fn rate(&self) -> f64 {
+        self.rate
+    }
+}

@@ -1,1 +1,191 @@
-//! Not yet written.
+//! Listens for mains hum, and says at what frequency once it is sure.
+//!
+//! Near each nominal frequency it tests, for a fan of offsets, how steadily each of the first sixteen
+//! harmonics keeps its phase. Frames count by the inverse of their power, so the gaps in a voice decide.
+
+use std::f64::consts::TAU;
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::dsp::{
+    fir::BLOCK,
+    harmonics::{Probe, Turns},
+    history::History,
+    lanes::{LANES, Lane, Packed, TINY, load},
+    level::energy,
+    simd,
+};
+
+pub const USUAL_MAINS_HZ: [f64; 2] = [50.0, 60.0];
+/// How far off its nominal frequency a grid is looked for. The nearest musical notes lie 2% off.
+const SEARCH_RANGE: f64 = 0.012;
+/// How far off it is then followed.
+pub const FOLLOW_RANGE: f64 = 0.03;
+/// Close enough that the sixteenth harmonic keeps its phase for as long as it is remembered.
+const OFFSETS: usize = 61;
+/// The share of the sums kept in each hop. Longer hears fainter hum, if its frequency holds still.
+const MEMORY: f32 = 0.98;
+/// What noise scores in a harmonic at the best of the offsets.
+const CHANCE_SCORE: f32 = 6.0;
+/// Lower finds hum sooner, and takes more steady notes for it.
+const SURE_EVIDENCE: f32 = 25.0;
+/// Hops over which a signal's power is taken: enough to bridge the pauses of a voice.
+const POWER_HOPS: f32 = 500.0;
+const HOP_SECONDS: f64 = 0.02;
+/// Tracking spreads its work over this many ticks.
+const FEWEST_TICKS: usize = 4;
+
+/// The pace at which hum near one nominal frequency is measured.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    pub nominal_radians: f64,
+    /// The cycles in a window, which is about two hops long.
+    pub cycles: usize,
+    pub hop: usize,
+}
+
+impl Pace {
+    pub fn new(nominal_hz: f64, rate_hz: u32) -> Self {
+        let cycle = f64::from(rate_hz) / nominal_hz;
+        let cycles = (HOP_SECONDS * nominal_hz).round().max((FEWEST_TICKS * BLOCK) as f64 / cycle).ceil();
+        let ticks = (cycles * cycle / BLOCK as f64).round() as usize;
+        Self { nominal_radians: TAU / cycle, cycles: 2 * cycles as usize, hop: ticks * BLOCK }
+    }
+
+    pub fn longest_window(self) -> usize {
+        (self.cycles as f64 * TAU / self.nominal_radians / (1.0 - FOLLOW_RANGE)).ceil() as usize + 2
+    }
+
+    /// One for each harmonic of a group that lies safely below the Nyquist frequency, else zero.
+    pub fn audible(self, group: usize) -> Lane {
+        let highest = TAU / 2.0 / self.nominal_radians / (1.0 + SEARCH_RANGE) - 0.4;
+        std::array::from_fn(|lane| f32::from((group * LANES + lane + 1) as f64 <= highest))
+    }
+}
+
+/// Hum that was heard.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting {
+    pub radians_per_sample: f64,
+    /// The hum's power as a share of the signal's.
+    pub prominence: f32,
+}
+
+/// The search near one nominal frequency, in one signal.
+#[derive(Clone)]
+pub struct Search {
+    level: Level,
+    pace: Pace,
+    probe: Probe,
+    audible: Lane,
+    phase: f64,
+    /// For each offset, the turn of each harmonic in a hop, and the weighted sum of its gains.
+    turns: Vec<Packed>,
+    sums: Vec<Packed>,
+    power: Lane,
+    floor: Lane,
+    /// `Σ λᵃw`, `Σ λᵃw|z|²` and `Σ λ²ᵃw²|z|²`.
+    weight: Lane,
+    energy: Lane,
+    variance: Lane,
+    /// The mean power of the whole signal, and the hops that it is taken over.
+    signal_power: f32,
+    hops: f32,
+}
+
+fn offset(index: usize) -> f64 {
+    SEARCH_RANGE * (2.0 * index as f64 / (OFFSETS - 1) as f64 - 1.0)
+}
+
+impl Search {
+    pub fn new(pace: Pace) -> Self {
+        let level = simd::level();
+        let mut probe = Probe::new(1, pace.longest_window());
+        probe.tune(pace.nominal_radians, pace.cycles);
+        let angle = |index| offset(index) * pace.nominal_radians * pace.hop as f64;
+        let turn = |index| dispatch!(level, simd => Turns::new(simd, angle(index)).take().pack());
+        Self {
+            level,
+            pace,
+            probe,
+            audible: pace.audible(0),
+            phase: 0.0,
+            turns: (0..OFFSETS).map(turn).collect(),
+            sums: vec![Packed::ZERO; OFFSETS],
+            power: [0.0; LANES],
+            floor: [0.0; LANES],
+            weight: [0.0; LANES],
+            energy: [0.0; LANES],
+            variance: [0.0; LANES],
+            signal_power: 0.0,
+            hops: 0.0,
+        }
+    }
+
+    /// Call once in each hop of the pace.
+    pub fn listen(&mut self, signal: &History) -> Option<Sighting> {
+        self.phase = (self.phase + self.pace.nominal_radians * self.pace.hop as f64) % TAU;
+        let mut gains = [Packed::ZERO];
+        self.probe.measure(signal.latest(self.probe.span()), self.phase, &mut gains);
+        let (best, evidence) = dispatch!(self.level, simd => self.weigh(simd, &gains[0]));
+        self.hops = POWER_HOPS.min(self.hops + 1.0);
+        let power = energy(signal.latest(self.pace.hop)) as f32 / self.pace.hop as f32;
+        self.signal_power += (power - self.signal_power) / self.hops;
+        let lines = self.floor.iter().zip(&evidence).filter(|(_, evidence)| **evidence > CHANCE_SCORE);
+        let prominence = lines.map(|(floor, _)| 0.5 * floor).sum::<f32>() / (self.signal_power + TINY);
+        let inside = (1..OFFSETS - 1).contains(&best);
+        (inside && corroborated(&evidence) > SURE_EVIDENCE).then(|| Sighting {
+            radians_per_sample: self.pace.nominal_radians * (1.0 + offset(best)),
+            prominence,
+        })
+    }
+
+    /// The best offset, and the evidence of each harmonic there.
+    #[simd]
+    fn weigh<S: Simd>(&mut self, simd: S, gains: &Packed) -> (usize, Lane) {
+        let gains = gains.load(simd).scaled(load(simd, &self.audible));
+        let power = gains.power().max((load(simd, &self.power) + gains.power()) * 0.5) + TINY;
+        // Without a floor, one moment of silence would outweigh all that follows.
+        let floor = (load(simd, &self.floor) * 1.1).max(power * 1e-3).min(power);
+        let (weight, gains) = (floor / power, gains.scaled(floor.sqrt().recip()));
+        let weights = load(simd, &self.weight).mul_add(MEMORY, weight);
+        let energy = load(simd, &self.energy).mul_add(MEMORY, weight * gains.power());
+        let variance = load(simd, &self.variance).mul_add(MEMORY * MEMORY, weight * weight * gains.power());
+        (self.power, self.floor) = (power.to_array(), floor.to_array());
+        (self.weight, self.energy, self.variance) =
+            (weights.to_array(), energy.to_array(), variance.to_array());
+
+        let (to_steadiness, to_score) = ((weights * energy + TINY).recip(), (variance + TINY).recip());
+        let (mut best, mut best_total) = ((0, [0.0; LANES]), 0.0);
+        for (index, (sum, turn)) in self.sums.iter_mut().zip(&self.turns).enumerate() {
+            let now = gains.scaled(weight).plus_product(sum.load(simd), turn.load(simd).scaled(MEMORY));
+            *sum = now.pack();
+            let steadiness = now.power() * to_steadiness;
+            let evidence = (now.power() * to_score - CHANCE_SCORE).max(0.0) * steadiness;
+            let total = evidence.reduce_sum();
+            if total > best_total {
+                (best, best_total) = ((index, evidence.to_array()), total);
+            }
+        }
+        best
+    }
+
+    pub fn reset(&mut self) {
+        self.sums.fill(Packed::ZERO);
+        [self.power, self.floor, self.weight, self.energy, self.variance] = [[0.0; LANES]; 5];
+        self.hops = 0.0;
+    }
+}
+
+/// The evidence that is left when a held note or two explain all that they can. The first three
+/// harmonics of a grid lie between the notes of the scale; any higher one may be a partial.
+fn corroborated(evidence: &Lane) -> f32 {
+    let mut left = *evidence;
+    for _ in 0..2 {
+        let explained = |order: &usize| left.iter().skip(order - 1).step_by(*order).sum::<f32>();
+        let note = (4..=LANES).max_by(|a, b| explained(a).total_cmp(&explained(b))).unwrap_or(LANES);
+        left.iter_mut().skip(note - 1).step_by(note).for_each(|partial| *partial = 0.0);
+    }
+    left.iter().sum()
+}

@@ -1,26 +1,201 @@
-//! The canceller that needs no settings. Unfinished: it only passes the signal through.
+//! The canceller that needs no settings: a hum tracker and a steered path filter, side by side.
+//!
+//! The tracker takes steady hum out of the reference and of each primary; the path filter learns
+//! the rest. All work is done at fixed sample counts, a little at the end of every tick.
 
-use super::{Canceller, Findings, Format, Tuning};
+mod channel;
+mod referee;
 
-pub struct Auto;
+use self::channel::Channel;
+use super::{
+    Canceller, Findings, Format, Tuning,
+    hum::{Heard, Hum},
+    steered::{Grid, Source},
+};
+use crate::dsp::{fir::BLOCK, history::History};
+
+/// How far the primaries run behind the reference, so that the filter needs no taps from the future.
+const LATENCY_SECONDS: f64 = 0.00295;
+/// The time over which the reference's DC offset is averaged. Less would bend its lowest notes.
+const OFFSET_SECONDS: f64 = 10.0;
+
+pub struct Auto {
+    format: Format,
+    latency: usize,
+    hop: usize,
+    /// How far into the hop the next sample lies.
+    position: usize,
+    learning: bool,
+    hum: Hum,
+    source: Option<Source>,
+    signals: Signals,
+    /// The frequency of the hum when taking it off last paid.
+    mains_hz: Option<f64>,
+    offset: f32,
+    offset_ticks: f32,
+}
+
+struct Signals {
+    reference: History,
+    channels: Vec<Channel>,
+}
+
+impl Heard for Signals {
+    fn reference(&self) -> &History {
+        &self.reference
+    }
+
+    fn primary(&self, channel: usize) -> &History {
+        &self.channels[channel].primary
+    }
+
+    fn filtered(&self, channel: usize) -> &History {
+        &self.channels[channel].filtered
+    }
+
+    fn path(&self, channel: usize) -> impl Iterator<Item = (usize, &[f32])> {
+        self.channels[channel].steered.iter().flat_map(|steered| steered.partitions())
+    }
+
+    fn is_filtering(&self, channel: usize) -> bool {
+        self.channels[channel].path.referee.approves()
+    }
+
+    fn hum_pays(&self) -> bool {
+        self.channels.iter().any(|channel| channel.hum.referee.approves())
+    }
+}
 
 impl Auto {
-    pub fn new(_format: Format, _mains_hz: Option<f64>) -> Self {
-        Self
+    pub fn new(format: Format, mains_hz: Option<f64>) -> Self {
+        let latency =
+            if format.has_reference { (LATENCY_SECONDS * f64::from(format.rate_hz)) as usize } else { 0 };
+        let grid = Grid::new(format.rate_hz);
+        let hum = Hum::new(format, mains_hz, latency);
+        let memory = latency + hum.memory().max(grid.frame());
+        let source = format.has_reference.then(|| Source::new(grid));
+        let channel = || Channel::new(format.rate_hz, grid.hop, latency, memory, source.as_ref());
+        let signals = Signals {
+            reference: History::new(memory),
+            channels: (0..format.primaries).map(|_| channel()).collect(),
+        };
+        Self {
+            format,
+            latency,
+            hop: grid.hop,
+            position: 0,
+            learning: true,
+            hum,
+            source,
+            signals,
+            mains_hz: None,
+            offset: 0.0,
+            offset_ticks: 0.0,
+        }
+    }
+
+    fn hear_reference(&mut self, samples: &[f32]) {
+        let Some(source) = &mut self.source else { return };
+        self.signals.reference.push(samples);
+        let hum = &self.hum.in_reference()[self.position % BLOCK..];
+        for ((rest, sample), hum) in source.room(self.position).iter_mut().zip(samples).zip(hum) {
+            *rest = sample - self.offset - hum;
+        }
+    }
+
+    fn end_tick(&mut self) {
+        let most_ticks = (OFFSET_SECONDS * f64::from(self.format.rate_hz)) as f32 / BLOCK as f32;
+        self.offset_ticks = most_ticks.min(self.offset_ticks + 1.0);
+        let mean = self.signals.reference.latest(BLOCK).iter().sum::<f32>() / BLOCK as f32;
+        self.offset += (mean - self.offset) / self.offset_ticks;
+
+        self.hum.end_tick(&self.signals, self.learning);
+        if self.signals.hum_pays() {
+            self.mains_hz = self.hum.mains_hz().or(self.mains_hz);
+        }
+        let (tick, ticks) = (self.position / BLOCK, self.hop / BLOCK);
+        self.position %= self.hop;
+        let channels = &mut self.signals.channels;
+        if tick == 1 {
+            channels.iter_mut().for_each(|channel| channel.judge(self.hum.mains_hz().is_some()));
+        }
+        let Some(source) = &mut self.source else { return };
+        if tick == ticks {
+            source.end_hop();
+            channels.iter_mut().for_each(|channel| channel.steer(source, self.learning));
+        } else if tick == 2 {
+            source.analyse();
+        }
+        if (2..ticks).contains(&tick) {
+            for steered in channels.iter_mut().flat_map(|channel| &mut channel.steered) {
+                steered.work(source, tick - 1, ticks - 2);
+            }
+        }
     }
 }
 
 impl Canceller for Auto {
-    fn process(&mut self, _primaries: &mut [f32], _reference: &[f32]) {}
+    fn process(&mut self, primaries: &mut [f32], reference: &[f32]) {
+        let mut done = 0;
+        while done < reference.len() {
+            let start = self.position % BLOCK;
+            let count = (BLOCK - start).min(reference.len() - done);
+            self.hear_reference(&reference[done..done + count]);
+            let blocks = primaries.chunks_exact_mut(reference.len());
+            for (index, (channel, block)) in self.signals.channels.iter_mut().zip(blocks).enumerate() {
+                let hum = self.hum.in_primary(index);
+                channel.clean(
+                    &mut block[done..done + count],
+                    start..start + count,
+                    self.position - start,
+                    hum,
+                    self.source.as_ref(),
+                );
+            }
+            done += count;
+            self.position += count;
+            if self.position.is_multiple_of(BLOCK) {
+                self.end_tick();
+            }
+        }
+    }
+
     fn latency_frames(&self) -> usize {
-        0
+        self.latency
     }
-    fn retune(&mut self, _tuning: Tuning) {}
-    fn reset(&mut self) {}
+
+    fn retune(&mut self, tuning: Tuning) {
+        self.learning = !tuning.frozen;
+    }
+
+    fn reset(&mut self) {
+        self.hum.reset();
+        self.source.iter_mut().for_each(Source::reset);
+        self.signals.reference.clear();
+        self.signals.channels.iter_mut().for_each(Channel::reset);
+        (self.position, self.mains_hz, self.offset, self.offset_ticks) = Default::default();
+    }
+
     fn findings(&self) -> Findings {
-        Findings::default()
+        let mut paths =
+            self.signals.channels.iter().flat_map(|channel| &channel.steered).map(|steered| steered.found);
+        let found = paths.find(|found| found.lag.is_some()).unwrap_or_default();
+        let milliseconds = |frames: f64| 1e3 * frames / f64::from(self.format.rate_hz);
+        Findings {
+            mains_hz: self.mains_hz,
+            delay_ms: found.lag.map(|lag| milliseconds(lag - self.latency as f64)),
+            drift_ppm: found.drift.map(|drift| 1e6 * drift),
+            path_ms: found.length.map(milliseconds),
+            ..Findings::default()
+        }
     }
-    fn weights(&self, _channel: usize) -> Vec<f32> {
-        Vec::new()
+
+    fn weights(&self, channel: usize) -> Vec<f32> {
+        let mut weights = Vec::new();
+        for (lag, taps) in self.signals.path(channel) {
+            weights.resize(lag, 0.0);
+            weights.extend_from_slice(taps);
+        }
+        weights
     }
 }

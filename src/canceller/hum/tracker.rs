@@ -1,0 +1,215 @@
+//! Follows the hum of one grid in every channel, and plays it ahead.
+
+use super::{
+    Heard,
+    bank::Bank,
+    carry::Carry,
+    phase::{Evidence, Phase, SMOOTHED},
+    voice::Voice,
+};
+use crate::{
+    canceller::Format,
+    dsp::{
+        fir::BLOCK,
+        harmonics::{Comb, Probe},
+        lanes::{LANES, Lane, Packed},
+    },
+    estimate::mains::{FOLLOW_RANGE, Pace},
+};
+
+/// Sixteens of harmonics. These reach past 6 kHz; a reference cancels what buzzes above.
+const MOST_GROUPS: usize = 8;
+/// Hum is given up when its frequency is known no better than this share of it.
+const LOST_FREQUENCY: f64 = 1.5e-3;
+/// When the primaries' gains will not hold still for this many hops, the reference is taken to be
+/// early or on another clock, and the phase is found without it.
+const DISTRUST_HOPS: usize = 50;
+/// The primaries are not read until the first hum taken out of the reference has passed through.
+const SETTLING_HOPS: u8 = 4;
+
+#[derive(Clone)]
+struct Line {
+    bank: Bank,
+    voice: Voice,
+    carry: Carry,
+}
+
+pub struct Tracker {
+    pub pace: Pace,
+    hop_seconds: f64,
+    latency: usize,
+    audible: Vec<Lane>,
+    phase: Phase,
+    phase_errors: [f64; SMOOTHED],
+    probe: Probe,
+    /// The oscillator that is heard never jumps: it bends its frequency to meet each forecast.
+    comb: Comb,
+    played_radians: f64,
+    reference: Option<Line>,
+    primaries: Vec<Line>,
+    forecast: Vec<Packed>,
+    tick: usize,
+    unsteady_hops: usize,
+    hops_stripped: u8,
+}
+
+impl Tracker {
+    pub fn new(pace: Pace, format: Format, latency: usize) -> Self {
+        let audible: Vec<Lane> =
+            (0..MOST_GROUPS).map(|group| pace.audible(group)).filter(|lane| *lane != [0.0; LANES]).collect();
+        let groups = audible.len();
+        let line = Line { bank: Bank::new(groups), voice: Voice::new(groups), carry: Carry::new(groups) };
+        Self {
+            pace,
+            hop_seconds: pace.hop as f64 / f64::from(format.rate_hz),
+            latency,
+            audible,
+            phase: Phase::new(0.0, 0.0),
+            phase_errors: [0.0; SMOOTHED],
+            probe: Probe::new(groups, pace.longest_window()),
+            comb: Comb::new(groups),
+            played_radians: 0.0,
+            reference: format.has_reference.then(|| line.clone()),
+            primaries: vec![line; format.primaries],
+            forecast: vec![Packed::ZERO; groups],
+            tick: 0,
+            unsteady_hops: 0,
+            hops_stripped: 0,
+        }
+    }
+
+    /// Starts afresh on hum of the given frequency.
+    pub fn start(&mut self, radians_per_sample: f64) {
+        self.phase = Phase::new(radians_per_sample * self.pace.hop as f64, self.hop_seconds);
+        self.played_radians = radians_per_sample * self.lead() + self.phase.radians_per_hop;
+        for line in self.reference.iter_mut().chain(&mut self.primaries) {
+            line.bank.reset();
+            line.voice.reset();
+            line.carry.reset();
+        }
+        (self.tick, self.unsteady_hops, self.hops_stripped) = (0, 0, 0);
+    }
+
+    pub fn radians_per_sample(&self) -> f64 {
+        self.phase.radians_per_hop / self.pace.hop as f64
+    }
+
+    pub fn is_lost(&self) -> bool {
+        let near = (self.radians_per_sample() / self.pace.nominal_radians - 1.0).abs() < FOLLOW_RANGE;
+        !near || self.phase.frequency_doubt() > LOST_FREQUENCY.powi(2)
+    }
+
+    pub fn reference(&self) -> Option<&[f32; BLOCK]> {
+        self.reference.as_ref().map(|line| &line.voice.samples)
+    }
+
+    pub fn primary(&self, channel: usize) -> &[f32; BLOCK] {
+        &self.primaries[channel].voice.samples
+    }
+
+    /// The samples from the middle of a reading to the start of the hop that is played from it.
+    fn lead(&self) -> f64 {
+        (self.probe.span() / 2 + self.latency + 3 * BLOCK) as f64
+    }
+
+    /// Does one tick's share of the work, and plays the next tick.
+    pub fn end_tick(&mut self, heard: &impl Heard, learning: bool) {
+        match self.tick {
+            0 => self.read_reference(heard),
+            1 => self.read_primaries(heard),
+            2 => self.follow_phase(learning),
+            3 => self.forecast(heard, learning),
+            _ => {}
+        }
+        self.tick = (self.tick + 1) % (self.pace.hop / BLOCK);
+        if self.tick == 0 {
+            self.measure_paths(heard);
+        }
+        for line in self.reference.iter_mut().chain(&mut self.primaries) {
+            line.voice.play_tick(&self.comb);
+        }
+    }
+
+    fn read_reference(&mut self, heard: &impl Heard) {
+        self.phase.advance();
+        self.probe.tune(self.radians_per_sample(), self.pace.cycles);
+        if let Some(line) = &mut self.reference {
+            let samples = heard.reference().before(self.latency, self.probe.span());
+            self.probe.measure(samples, self.phase.radians, line.bank.readings.push());
+        }
+    }
+
+    fn read_primaries(&mut self, heard: &impl Heard) {
+        if self.reference.is_some() && self.hops_stripped < SETTLING_HOPS {
+            return;
+        }
+        for (channel, line) in self.primaries.iter_mut().enumerate() {
+            let reading = line.bank.readings.push();
+            self.probe.measure(
+                heard.filtered(channel).before(BLOCK, self.probe.span()),
+                self.phase.radians,
+                reading,
+            );
+            line.carry.take_from(reading);
+        }
+    }
+
+    fn follow_phase(&mut self, learning: bool) {
+        let mut evidence = Evidence::default();
+        if let Some(reference) = &mut self.reference {
+            reference.bank.advance(learning, &mut evidence);
+        }
+        if self.unsteady_hops >= DISTRUST_HOPS {
+            evidence = Evidence::default();
+        } else if self.primaries.iter().all(|line| line.bank.is_steady()) {
+            self.unsteady_hops = self.unsteady_hops.saturating_sub(1);
+        } else {
+            self.unsteady_hops += 1;
+        }
+        for line in &mut self.primaries {
+            line.bank.advance(learning, &mut evidence);
+        }
+        self.phase_errors = self.phase.observe(&evidence);
+    }
+
+    fn forecast(&mut self, heard: &impl Heard, learning: bool) {
+        let hop = self.pace.hop;
+        let hops_ahead = self.lead() / hop as f64 + 1.0;
+        let (start, end) =
+            (self.played_radians, self.phase.radians + self.phase.radians_per_hop * hops_ahead);
+        self.comb.tune((end - start) / hop as f64);
+        self.played_radians = end;
+        if let Some(reference) = &mut self.reference {
+            reference.bank.learn(learning, &self.phase_errors);
+            reference.bank.steady_part(&self.audible, &mut self.forecast);
+            if self.primaries.iter().all(|line| line.carry.is_measured) {
+                self.hops_stripped = self.hops_stripped.saturating_add(1);
+            } else {
+                self.forecast.fill(Packed::ZERO);
+            }
+            for (channel, line) in self.primaries.iter_mut().enumerate() {
+                line.carry.carry(
+                    &reference.voice.gains,
+                    &self.forecast,
+                    heard.is_filtering(channel),
+                    &mut line.bank.carried,
+                );
+            }
+            reference.voice.aim(&self.forecast, start, hop);
+        }
+        for line in &mut self.primaries {
+            line.bank.learn(learning, &self.phase_errors);
+            line.bank.forecast(hops_ahead as f32, &self.audible, &mut self.forecast);
+            line.voice.aim(&self.forecast, start, hop);
+        }
+    }
+
+    fn measure_paths(&mut self, heard: &impl Heard) {
+        let radians = self.radians_per_sample();
+        for (channel, line) in self.primaries.iter_mut().enumerate() {
+            let partitions =
+                heard.path(channel).map(|(lag, taps)| (radians * (lag as f64 - self.latency as f64), taps));
+            line.carry.measure(self.probe.comb(), partitions);
+        }
+    }
+}

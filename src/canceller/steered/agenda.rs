@@ -1,0 +1,63 @@
+//! Cuts the steering of one hop into small tasks, so that no callback gets more than its share.
+
+use super::grid::{Grid, OVERLAP};
+
+/// Groups of bins learnt in one task, which then takes about as long as an FFT at the longest span.
+pub const GROUPS_PER_TASK: usize = 2;
+
+/// In the order in which they are done. Most come once for each partition, lag or run of bins.
+#[derive(Clone, Copy)]
+pub enum Task {
+    Predict,
+    Weigh,
+    FollowDrift,
+    Scout,
+    Learn,
+    Revise,
+    Slide,
+    Publish,
+    Survey,
+}
+
+#[derive(Clone)]
+pub struct Agenda {
+    counts: [(Task, usize); 9],
+    total: usize,
+    done: usize,
+    /// The next task: its place in `counts`, and which of its kind it is.
+    kind: usize,
+    index: usize,
+}
+
+impl Agenda {
+    pub const EMPTY: Self = Self { counts: [(Task::Predict, 0); 9], total: 0, done: 0, kind: 0, index: 0 };
+
+    pub fn new(grid: Grid, partitions: usize, learning: bool, surveying: bool) -> Self {
+        let learn = usize::from(learning);
+        let counts = [
+            (Task::Predict, learn * OVERLAP),
+            (Task::Weigh, learn),
+            (Task::FollowDrift, learn),
+            (Task::Scout, learn),
+            (Task::Learn, learn * grid.frame_groups() / GROUPS_PER_TASK),
+            (Task::Revise, learn * (partitions + 1)),
+            (Task::Slide, partitions),
+            (Task::Publish, partitions),
+            (Task::Survey, usize::from(surveying) * partitions),
+        ];
+        Self { counts, total: counts.iter().map(|(_, count)| count).sum(), ..Self::EMPTY }
+    }
+
+    /// The next task and its index, if one is due by the end of `part` of so many `parts` of the hop.
+    pub fn due(&mut self, part: usize, parts: usize) -> Option<(Task, usize)> {
+        if (self.done + 1) * parts > self.total * part {
+            return None;
+        }
+        while self.index == self.counts[self.kind].1 {
+            (self.kind, self.index) = (self.kind + 1, 0);
+        }
+        self.done += 1;
+        self.index += 1;
+        Some((self.counts[self.kind].0, self.index - 1))
+    }
+}
