@@ -1,10 +1,40 @@
-//! Not yet written.
+//! `unhum devices`.
 
-use crate::error::{Error, Result};
+use super::print::{self, note};
+use crate::{
+    error::Result,
+    live::devices::{self, Entry},
+};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The sound system to ask, such as alsa, jack, pipewire or pulseaudio
+    #[arg(long, value_name = "NAME")]
+    host: Option<String>,
 
-pub fn run(_args: Args) -> Result<()> {
-    Err(Error::Usage("this command is not yet written".into()))
+    /// Print the list as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let entries = devices::list(args.host.as_deref())?;
+    if args.json {
+        return print::json(&serde_json::json!({ "devices": entries }));
+    }
+    if entries.is_empty() {
+        note!("there is no sound card; plug one in, or clean a recording with `unhum process`");
+    }
+    print::to_stdout(table(&entries).as_bytes())
+}
+
+/// One line for each device: its id, its directions and its name.
+pub fn table(entries: &[Entry]) -> String {
+    let width = entries.iter().map(|entry| entry.id.chars().count()).max().unwrap_or(0);
+    let line = |entry: &Entry| {
+        let [input, output] =
+            [(entry.input, "in"), (entry.output, "out")].map(|(has, word)| if has { word } else { "" });
+        format!("{:width$}  {input:2} {output:3}  {}\n", entry.id, entry.name)
+    };
+    entries.iter().map(line).collect()
 }

@@ -1,0 +1,90 @@
+//! What `live` says of a run, in words and as JSON.
+
+use std::fmt;
+
+use crate::{
+    canceller::Findings,
+    cli::print::{self, count},
+    config::Algorithm,
+    live::{Outcome, Session},
+    warning::Warning,
+};
+
+#[derive(serde::Serialize)]
+pub struct Summary<'a> {
+    algorithm: Algorithm,
+    rate_hz: Option<u32>,
+    buffer_frames: Option<u32>,
+    seconds: f64,
+    latency_ms: f64,
+    round_trip_ms: Option<f64>,
+    real_time_priority: bool,
+    /// Between the input's clock and the output's; `drift_ppm` is between the primary's and the reference's.
+    device_drift_ppm: Option<i64>,
+    xruns: u64,
+    reloads: u64,
+    noise_removed_db: Option<f64>,
+    #[serde(flatten)]
+    findings: Findings,
+    taps: Option<usize>,
+    #[serde(skip_serializing_if = "<[f32]>::is_empty")]
+    weights: &'a [f32],
+    warnings: &'a [Warning],
+    #[serde(skip)]
+    closing_lines: Vec<String>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(session: &'a Session, outcome: &'a Outcome, reloads: u64) -> Self {
+        let (status, meters, taps) = (session.status(), session.meters(), session.taps());
+        let removed = meters.map(|meters| meters.monitor.removed());
+        let recorded = outcome
+            .take
+            .iter()
+            .flatten()
+            .map(|take| format!("recorded {:.1} s in {}", take.seconds, take.path.display()));
+        Self {
+            algorithm: session.settings().algorithm,
+            rate_hz: meters.map(|meters| meters.format().rate_hz),
+            buffer_frames: meters.map(|_| status.buffer_frames),
+            seconds: session.seconds(),
+            latency_ms: status.latency_ms,
+            round_trip_ms: status.round_trip_ms,
+            real_time_priority: status.real_time,
+            device_drift_ppm: status.clock_drift_ppm,
+            xruns: session.xruns(),
+            reloads,
+            noise_removed_db: removed.as_ref().and_then(|removed| removed.decibels()),
+            findings: status.findings,
+            taps,
+            weights: if taps.is_some() { &outcome.weights } else { &[] },
+            warnings: session.journal.warnings(),
+            closing_lines: removed.iter().map(ToString::to_string).chain(recorded).collect(),
+        }
+    }
+}
+
+impl fmt::Display for Summary<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let (xruns, reloads) = (count(self.xruns, "xrun"), count(self.reloads, "reload"));
+        write!(formatter, "ran {} for {:.1} s, with {xruns} and {reloads}", self.algorithm, self.seconds)?;
+        let mut found = print::findings(&self.findings);
+        found.extend(self.device_drift_ppm.map(|ppm| format!("the devices' clocks differ by {ppm} ppm")));
+        let found = found.join(", ");
+        let lines = [&found].into_iter().chain(&self.closing_lines);
+        lines.filter(|line| !line.is_empty()).try_for_each(|line| write!(formatter, "\n  {line}"))
+    }
+}
+
+/// What stands in for the dashboard where there is no terminal.
+pub fn status_line(session: &Session) -> String {
+    let status = session.status();
+    let mut parts = Vec::new();
+    if let Some(meters) = session.meters() {
+        parts.extend(meters.levels().map(|(name, db)| format!("{name} {db:.0} dBFS")));
+        parts.push(meters.monitor.recently_removed().to_string());
+    }
+    parts.extend(status.round_trip_ms.map(|ms| format!("round trip {ms:.1} ms")));
+    parts.extend([format!("load {:.0}%", 100.0 * status.load), count(session.xruns(), "xrun")]);
+    format!("{:.0} s: {}", session.seconds(), parts.join(", "))
+}

@@ -1,0 +1,267 @@
+//! An input and an output that are open and running, as the control thread holds them.
+
+use std::{
+    sync::{Arc, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+use cpal::traits::StreamTrait;
+use ringbuf::traits::{Consumer, Observer, Producer};
+
+use super::{
+    capture::{Capture, Order, Remote, Report},
+    devices::{self, Direction, Found},
+    feedback::{self, ServerWatch},
+    link::{self, Gauges, Playout},
+    negotiate::negotiate,
+    recorder,
+    routing::Routing,
+    streams::{self, Opened},
+    system,
+    tap::Listener,
+};
+use crate::{
+    canceller::{Findings, Format, Tuning},
+    config::{Change, Config, LiveConfig, Settings},
+    engine::{Crossfade, Engine},
+    error::{Error, Result},
+};
+
+/// How far the meters may fall behind, as when the terminal is slow.
+const METER_BACKLOG_SECONDS: usize = 2;
+/// A sound server that has stopped blocks the closing of a stream for good, so that is given up.
+const CLOSE_PATIENCE: Duration = Duration::from_millis(250);
+/// How far the shown load moves towards each report.
+const LOAD_SMOOTHING: f64 = 0.05;
+const LOOP_CURE: &str = "which would howl; choose the real microphone as the input, or another output";
+
+/// All that the user wants of the engine.
+#[derive(Clone)]
+pub struct Wishes {
+    pub config: Config,
+    pub frozen: bool,
+    pub bypassed: bool,
+}
+
+impl Wishes {
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(Settings { unguarded: false, ..self.config.settings()? })
+    }
+
+    fn engine(&self, format: Format) -> Result<Box<Engine>> {
+        Engine::new(&self.settings()?, format).map(Box::new)
+    }
+}
+
+/// The engine of a closed connection, kept so that the next need not learn again.
+pub struct Kept {
+    pub crossfade: Crossfade,
+    format: Format,
+    /// What it was built for, unless it missed a change.
+    config: Option<Config>,
+}
+
+/// How a connection is running.
+#[derive(Clone, Copy, Default)]
+pub struct Status {
+    pub findings: Findings,
+    /// The engine's own.
+    pub latency_ms: f64,
+    /// From socket to socket, by the devices' own account. `None` until it has been measured.
+    pub round_trip_ms: Option<f64>,
+    /// The input callback's share of the time.
+    pub load: f64,
+    /// `None` while nothing is resampled.
+    pub clock_drift_ppm: Option<i64>,
+    pub buffer_frames: u32,
+    pub real_time: bool,
+}
+
+pub struct Connection {
+    pub format: Format,
+    pub report: Report,
+    pub for_meters: Listener,
+    pub for_recorder: Option<Listener>,
+    devices: [Found; 2],
+    input: Opened<Capture>,
+    output: Opened<Playout>,
+    remote: Remote,
+    gauges: Arc<Gauges>,
+    server_watch: Option<ServerWatch>,
+    real_time: bool,
+    load: f64,
+    config: Config,
+    /// The tuning and bypass last ordered.
+    ordered: Option<(Tuning, bool)>,
+}
+
+/// The ways to open the input and the output that a config names. Nothing is opened.
+pub fn find_devices(live: &LiveConfig) -> Result<[Vec<Found>; 2]> {
+    let host = devices::host(live.host.as_deref())?;
+    let input =
+        live.input.as_deref().ok_or_else(|| Error::Usage("no input is named; give --input".into()))?;
+    let inputs = devices::find(&host, input, Direction::Input)?;
+    let outputs = devices::find(&host, live.output.as_deref().unwrap_or(input), Direction::Output)?;
+    if feedback::is_named_loop(&inputs[0].entry, &outputs[0].entry) {
+        return Err(Error::Usage(format!("{} feeds back into {}, {LOOP_CURE}", outputs[0], inputs[0])));
+    }
+    Ok([inputs, outputs])
+}
+
+fn server_loop_message(source: &str) -> String {
+    format!("the sound server feeds the output back into the input through \"{source}\", {LOOP_CURE}")
+}
+
+impl Connection {
+    /// Opens and starts both devices. This blocks for as long as a sound server does not answer.
+    pub fn open(wishes: &Wishes, rate_hz: Option<u32>, shelf: &Mutex<Option<Kept>>) -> Result<Self> {
+        let config = wishes.config.clone();
+        let routing = Routing::of(&config)?;
+        let [input, output] = negotiate(find_devices(&config.live)?, &routing, rate_hz, config.live.buffer)?;
+        let on_server = system::is_on_sound_server(&input.found.id);
+        let format = routing.format(input.config.sample_rate);
+        let fits = |kept: &Kept| {
+            kept.format == format && kept.config.as_ref().is_some_and(|old| same_engine(old, &config))
+        };
+        let kept = shelf.lock().ok().and_then(|mut shelf| shelf.take()).filter(fits);
+        let crossfade = match kept {
+            Some(kept) => kept.crossfade,
+            None => Crossfade::new(wishes.engine(format)?),
+        };
+        let period_frames = config.live.buffer.unwrap_or(0) as usize;
+        let (inlet, playout, gauges) = link::link(format.primaries, format.rate_hz, period_frames);
+        let (mut capture, remote) = Capture::new(crossfade, routing, format.rate_hz, inlet);
+        let for_meters = capture.add_tap(METER_BACKLOG_SECONDS);
+        let for_recorder = config.live.record.is_some().then(|| capture.add_tap(recorder::BACKLOG_SECONDS));
+
+        let epoch = Instant::now();
+        let (streams, real_time) = system::at_real_time_priority(|| -> Result<_> {
+            Ok((streams::open(&output, playout, epoch)?, streams::open(&input, capture, epoch)?))
+        });
+        let (output_stream, input_stream) = streams?;
+        if let Some(source) = on_server.then(feedback::server_loop).flatten() {
+            return Err(Error::Usage(server_loop_message(&source)));
+        }
+        let mut connection = Self {
+            format,
+            report: Report::default(),
+            for_meters,
+            for_recorder,
+            devices: [input.found, output.found],
+            input: input_stream,
+            output: output_stream,
+            remote,
+            gauges,
+            server_watch: on_server.then(ServerWatch::start),
+            real_time,
+            load: 0.0,
+            config,
+            ordered: None,
+        };
+        connection.grant(wishes)?;
+        for (device, stream) in
+            connection.devices.iter().zip([&connection.input.stream, &connection.output.stream])
+        {
+            stream.play().map_err(|error| device.error(&error))?;
+        }
+        Ok(connection)
+    }
+
+    /// The names of the input and the output.
+    pub fn names(&self) -> [&str; 2] {
+        self.devices.each_ref().map(|device| device.entry.name.as_str())
+    }
+
+    /// Orders whatever differs from the wishes. While the callback is stalled, that waits for a later call.
+    pub fn grant(&mut self, wishes: &Wishes) -> Result<()> {
+        let wanted = (Tuning { step: wishes.settings()?.step, frozen: wishes.frozen }, wishes.bypassed);
+        if !self.remote.orders.is_empty() {
+            return Ok(());
+        }
+        if !same_engine(&self.config, &wishes.config) {
+            let _ = self.remote.orders.try_push(Order::Replace(wishes.engine(self.format)?));
+            (self.config, self.ordered) = (wishes.config.clone(), None);
+        }
+        if self.ordered.replace(wanted) != Some(wanted) {
+            self.remote.orders.push_iter([Order::Retune(wanted.0), Order::Bypass(wanted.1)].into_iter());
+        }
+        Ok(())
+    }
+
+    /// Takes in the callbacks' news, and fails if a device has.
+    pub fn check(&mut self) -> Result<()> {
+        self.remote.retired.clear();
+        for report in self.remote.reports.pop_iter() {
+            self.load += LOAD_SMOOTHING * (report.load - self.load);
+            self.report = report;
+        }
+        let now = Instant::now();
+        for (device, watchdog) in
+            self.devices.iter().zip([&mut self.input.watchdog, &mut self.output.watchdog])
+        {
+            if let Some(fault) = watchdog.fault(now) {
+                return Err(Error::Device(format!("{device} {fault}")));
+            }
+        }
+        match self.server_watch.as_ref().and_then(|watch| watch.found.try_recv().ok()) {
+            Some(source) => Err(Error::Device(server_loop_message(&source))),
+            None => Ok(()),
+        }
+    }
+
+    /// How much sound has come in.
+    pub fn seconds(&self) -> f64 {
+        self.input.watchdog.vitals.frames() as f64 / f64::from(self.format.rate_hz)
+    }
+
+    pub fn xruns(&self) -> u64 {
+        self.input.watchdog.vitals.xruns() + self.output.watchdog.vitals.xruns() + self.gauges.underruns()
+    }
+
+    pub fn status(&self) -> Status {
+        Status {
+            findings: self.report.findings,
+            latency_ms: self.report.latency_ms,
+            round_trip_ms: self.transit().map(|time| 1000.0 * time.as_secs_f64() + self.report.latency_ms),
+            load: self.load,
+            clock_drift_ppm: self.gauges.drift_ppm(),
+            buffer_frames: self.input.period_frames,
+            real_time: self.real_time,
+        }
+    }
+
+    /// The round trip without the engine.
+    fn transit(&self) -> Option<Duration> {
+        let time = |frames: u64| Duration::from_secs(frames) / self.format.rate_hz;
+        // A host that knows no delay says zero, but each device holds a period at least.
+        let input = self.input.watchdog.vitals.delay().max(time(self.input.period_frames.into()));
+        let output = self.output.watchdog.vitals.delay().max(time(self.output.period_frames.into()));
+        Some(input + time(self.gauges.waiting_frames()?.unsigned_abs()) + output)
+    }
+
+    /// Fades the output out, and waits until that has been heard.
+    pub fn fade_out(&self) {
+        self.gauges.mute();
+        thread::sleep(Duration::from_secs_f64(link::FADE_SECONDS) + self.transit().unwrap_or_default());
+    }
+
+    /// Closes both devices, and gives the engine back unless its callback is stuck.
+    pub fn close(self) -> Option<Kept> {
+        let deadline = Instant::now() + CLOSE_PATIENCE;
+        let (closing, closed) = crossbeam_channel::bounded::<()>(0);
+        let streams = (self.input.stream, self.output.stream, closing);
+        thread::spawn(move || {
+            system::hush();
+            drop(streams);
+        });
+        let _ = closed.recv_deadline(deadline);
+        let (crossfade, up_to_date) = self.input.home.recv_deadline(deadline).ok()?.into_engine();
+        Some(Kept { crossfade, format: self.format, config: up_to_date.then_some(self.config) })
+    }
+}
+
+/// Whether one engine, retuned, serves both configs.
+fn same_engine(old: &Config, new: &Config) -> bool {
+    Config { live: new.live.clone(), ..old.clone() }.change_to(new) <= Change::Retune
+}

@@ -1,0 +1,64 @@
+//! What there is to tell the user during a run.
+
+use std::fmt;
+
+use crate::{error::Error, warning::Warning};
+
+const BAD_RELOAD: &str = "reload_failed";
+
+/// Something to tell the user as it happens.
+pub enum Event {
+    Note(String),
+    Warning(Warning),
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Note(words) => formatter.write_str(words),
+            Self::Warning(warning) => write!(formatter, "warning: {}", warning.message),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Journal {
+    untold: Vec<Event>,
+    warnings: Vec<Warning>,
+}
+
+impl Journal {
+    pub fn note(&mut self, words: String) {
+        self.untold.push(Event::Note(words));
+    }
+
+    /// Of each kind, the first is told and the latest is kept.
+    pub fn warn(&mut self, warning: Warning) {
+        match self.warnings.iter_mut().find(|known| known.kind == warning.kind) {
+            Some(known) => *known = warning,
+            None => {
+                self.untold.push(Event::Warning(warning.clone()));
+                self.warnings.push(warning);
+            }
+        }
+    }
+
+    /// Unlike other warnings, this is told every time.
+    pub fn warn_of_bad_reload(&mut self, error: &Error) {
+        self.warnings.retain(|known| known.kind != BAD_RELOAD);
+        self.warn(Warning::new(
+            BAD_RELOAD,
+            format!("a saved config was not taken, and nothing changed: {error}"),
+        ));
+    }
+
+    /// What has happened since the last call.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.untold)
+    }
+
+    /// One of each kind that the run has met, oldest first.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+}

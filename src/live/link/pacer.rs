@@ -1,0 +1,279 @@
+//! Decides where in the input each output callback reads, so that the backlog stays small and steady.
+//!
+//! Callbacks are often late but never early, so each side's clock is read off its earliest callback in
+//! a window of time, and the backlog is the distance between the two. Positions and times are in frames.
+
+use super::{
+    drift::{Backlog, Creep, Servo},
+    tape::LOOK_AHEAD_FRAMES,
+};
+
+/// A longer window is surer to hold a punctual callback; a shorter one starts and recovers sooner.
+const WINDOW_SECONDS: f64 = 0.1;
+const WINDOW_PERIODS: f64 = 8.0;
+/// How far apart two measurements of one backlog may lie. USB delivers audio once a millisecond.
+const NOISE_SECONDS: f64 = 0.001;
+/// The share of the cushion by which the backlog may miss. Over a half, so that corrections cannot swing.
+const TOLERANCE: f64 = 0.75;
+/// A longer wait is an accident, after which the latency goes back. Shorter ones may be the device's habit.
+const STALL_SECONDS: f64 = 0.1;
+/// So many short waits with no calm spell between them earn a larger backlog.
+const HABIT_UNDERRUNS: u32 = 3;
+/// After this long without an underrun, the unused part of that margin is given back.
+const CALM_SECONDS: f64 = 10.0;
+/// Past this, xruns serve the user better than more latency.
+const MOST_MARGIN_SECONDS: f64 = 0.25;
+
+/// What one output callback is to play.
+#[derive(Clone, Copy)]
+pub struct Cue {
+    pub position: f64,
+    /// Input frames to an output frame: exactly 1 on one clock.
+    pub speed: f64,
+    /// Whether this does not carry on from the last cue.
+    pub jumped: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Silent, while the first window is measured.
+    Settling,
+    Playing,
+    /// Silent, until the backlog is back.
+    Dry {
+        since: f64,
+    },
+}
+
+/// The extremes of the callbacks since `start`.
+struct Window {
+    start: f64,
+    input_lead: f64,
+    output_lead: f64,
+    input_period: f64,
+    output_period: f64,
+    least_spare: f64,
+}
+
+impl Window {
+    fn new(start: f64) -> Self {
+        Self {
+            start,
+            input_lead: f64::NEG_INFINITY,
+            output_lead: f64::NEG_INFINITY,
+            input_period: 0.0,
+            output_period: 0.0,
+            least_spare: f64::INFINITY,
+        }
+    }
+}
+
+/// Backlog beyond the usual, for a device that delivers in bursts.
+struct Margin {
+    frames: f64,
+    underruns: u32,
+    calm_since: f64,
+    least_spare: f64,
+}
+
+impl Margin {
+    fn new(frames: f64, underruns: u32, calm_since: f64) -> Self {
+        Self { frames, underruns, calm_since, least_spare: f64::INFINITY }
+    }
+}
+
+pub struct Pacer {
+    rate_hz: f64,
+    state: State,
+    written: f64,
+    position: f64,
+    speed: f64,
+    jumped: bool,
+    input_period: f64,
+    output_period: f64,
+    window: Window,
+    last: Option<Backlog>,
+    margin: Margin,
+    creep: Creep,
+    /// Present once the two sides have proved to run on different clocks.
+    servo: Option<Servo>,
+    underruns: u64,
+    waiting_frames: f64,
+}
+
+impl Pacer {
+    pub fn new(rate_hz: u32) -> Self {
+        Self {
+            rate_hz: rate_hz.into(),
+            state: State::Settling,
+            written: 0.0,
+            position: 0.0,
+            speed: 1.0,
+            jumped: true,
+            input_period: 0.0,
+            output_period: 0.0,
+            window: Window::new(0.0),
+            last: None,
+            margin: Margin::new(0.0, 0, 0.0),
+            creep: Creep::default(),
+            servo: None,
+            underruns: 0,
+            waiting_frames: 0.0,
+        }
+    }
+
+    pub fn underruns(&self) -> u64 {
+        self.underruns
+    }
+
+    /// The time from a block's input callback to its output callback. Zero until it is known.
+    pub fn waiting_frames(&self) -> f64 {
+        self.waiting_frames
+    }
+
+    pub fn drift(&self) -> Option<f64> {
+        self.servo.as_ref().map(Servo::drift)
+    }
+
+    /// Notes a block from the input.
+    pub fn arrive(&mut self, frames: usize, seconds: f64) {
+        let now = seconds * self.rate_hz;
+        if self.written == 0.0 {
+            self.window.start = now;
+        }
+        self.written += frames as f64;
+        self.window.input_lead = self.window.input_lead.max(self.written - now);
+        self.window.input_period = self.window.input_period.max(frames as f64);
+    }
+
+    /// What an output callback that begins at `seconds` is to play, or `None` for silence.
+    pub fn cue(&mut self, frames: usize, seconds: f64) -> Option<Cue> {
+        let (frames, now) = (frames as f64, seconds * self.rate_hz);
+        if self.written == 0.0 {
+            return None;
+        }
+        if let State::Dry { since } = self.state {
+            if self.written - self.position < self.target() {
+                return None;
+            }
+            self.resume(now - since, now);
+        }
+        if now - self.window.start >= (WINDOW_SECONDS * self.rate_hz).max(WINDOW_PERIODS * frames) {
+            self.review(now);
+        }
+        let excess = self.written - self.position - self.target();
+        if self.state == State::Playing && excess > STALL_SECONDS * self.rate_hz + self.cushion() {
+            self.skip(self.in_whole_periods(excess));
+            self.measure_afresh(now);
+        }
+
+        let spare = self.written - self.position - frames * self.speed - self.look_ahead();
+        if self.state == State::Playing && spare < 0.0 {
+            self.state = State::Dry { since: now };
+            self.underruns += 1;
+            return None;
+        }
+        self.window.output_lead = self.window.output_lead.max(self.position - now);
+        self.window.output_period = self.window.output_period.max(frames);
+        self.window.least_spare = self.window.least_spare.min(spare);
+
+        let cue =
+            Cue { position: self.position, speed: self.speed, jumped: std::mem::take(&mut self.jumped) };
+        self.position += frames * self.speed;
+        (self.state == State::Playing).then_some(cue)
+    }
+
+    /// One period in the making on each side, and a cushion against late callbacks.
+    fn target(&self) -> f64 {
+        self.input_period + self.output_period + self.cushion() + self.look_ahead() + self.margin.frames
+    }
+
+    fn cushion(&self) -> f64 {
+        self.input_period.max(self.output_period).max(NOISE_SECONDS * self.rate_hz)
+    }
+
+    fn look_ahead(&self) -> f64 {
+        if self.servo.is_some() { LOOK_AHEAD_FRAMES as f64 } else { 0.0 }
+    }
+
+    /// On one clock, reading in step with the input's blocks is worth a whole period of cushion.
+    fn in_whole_periods(&self, frames: f64) -> f64 {
+        if self.servo.is_some() { frames } else { (frames / self.input_period).round() * self.input_period }
+    }
+
+    fn skip(&mut self, frames: f64) {
+        self.position += frames;
+        self.jumped |= frames != 0.0;
+        self.creep.skip(frames);
+        if let Some(last) = &mut self.last {
+            last.frames -= frames;
+        }
+    }
+
+    fn measure_afresh(&mut self, now: f64) {
+        self.window = Window::new(now);
+        self.last = None;
+    }
+
+    fn resume(&mut self, waited_frames: f64, now: f64) {
+        if waited_frames < STALL_SECONDS * self.rate_hz {
+            let underruns = self.margin.underruns + 1;
+            // Two periods of any wait go to refilling the backlog.
+            let lacking = (waited_frames - 2.0 * self.cushion()).max(self.cushion());
+            let frames = self.margin.frames + if underruns >= HABIT_UNDERRUNS { lacking } else { 0.0 };
+            self.margin = Margin::new(frames.min(MOST_MARGIN_SECONDS * self.rate_hz), underruns, now);
+        }
+        self.state = State::Playing;
+        self.jumped = true;
+        self.measure_afresh(now);
+    }
+
+    fn review(&mut self, now: f64) {
+        let window = std::mem::replace(&mut self.window, Window::new(now));
+        let backlog = Backlog { frames: window.input_lead - window.output_lead, at: now };
+        if !backlog.frames.is_finite() {
+            return;
+        }
+        (self.input_period, self.output_period) = (window.input_period, window.output_period);
+        let last = self.last.replace(backlog);
+        if self.state == State::Settling {
+            self.begin(backlog, window.least_spare);
+        } else if last.is_some_and(|last| backlog.follows(last, NOISE_SECONDS * self.rate_hz)) {
+            self.give_back_margin(window.least_spare, now);
+            self.correct(backlog, now - window.start);
+        } else {
+            // One odd measurement proves nothing: a pause of both sides gives one too.
+            return;
+        }
+        self.waiting_frames = self.last.map_or(0.0, |last| last.frames - self.input_period);
+    }
+
+    fn begin(&mut self, backlog: Backlog, least_spare: f64) {
+        let spare = least_spare - self.in_whole_periods(backlog.frames - self.target());
+        self.margin = Margin::new(if spare < 0.0 { self.cushion() - spare } else { 0.0 }, 0, backlog.at);
+        self.skip(self.in_whole_periods(backlog.frames - self.target()));
+        self.state = State::Playing;
+        self.jumped = true;
+    }
+
+    fn give_back_margin(&mut self, least_spare: f64, now: f64) {
+        self.margin.least_spare = self.margin.least_spare.min(least_spare);
+        if now - self.margin.calm_since >= CALM_SECONDS * self.rate_hz {
+            let unused = (self.margin.least_spare - self.cushion()).clamp(0.0, self.margin.frames);
+            self.margin = Margin::new(self.margin.frames - unused, 0, now);
+        }
+    }
+
+    fn correct(&mut self, backlog: Backlog, elapsed_frames: f64) {
+        let excess = backlog.frames - self.target();
+        if excess.abs() > TOLERANCE * self.cushion() {
+            self.skip(self.in_whole_periods(excess));
+        } else if let Some(servo) = &mut self.servo {
+            self.speed = servo.steer(excess, elapsed_frames);
+        } else if let Some(drift) = self.creep.measure(backlog, NOISE_SECONDS * self.rate_hz) {
+            self.servo = Some(Servo::new(drift, self.rate_hz));
+            self.speed = 1.0 + drift;
+            self.skip(backlog.frames - self.target());
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! `unhum live` and `unhum devices`, against private sound servers.
+
+#![cfg(target_os = "linux")]
+
+mod card;
+mod dashboard;
+mod faults;
+mod player;
+mod reload;
+mod run;
+mod sound;
+mod virtual_microphone;
