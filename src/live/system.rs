@@ -42,8 +42,9 @@ mod linux {
     /// Whether an input is served by PulseAudio or PipeWire, under whatever name ALSA has for it.
     pub fn is_on_sound_server(input: &DeviceId) -> bool {
         let driver = || {
-            let info = alsa::PCM::new(input.id(), alsa::Direction::Capture, true)?.info()?;
-            info.get_name().map(str::to_lowercase)
+            let mut plugins = alsa::Output::buffer_open()?;
+            let device = alsa::PCM::new(input.id(), alsa::Direction::Capture, true)?;
+            device.dump(&mut plugins).map(|()| plugins.to_string().to_lowercase())
         };
         let name = if input.host() == HostId::Alsa { driver().ok() } else { Some(input.host().to_string()) };
         name.is_some_and(|name| name.contains("pulseaudio") || name.contains("pipewire"))

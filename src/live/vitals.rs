@@ -13,20 +13,24 @@ use cpal::ErrorKind;
 
 /// A stream with no callback for this long is dead. Longer rides out more; the user must know in 2 s.
 const SILENCE: Duration = Duration::from_millis(1400);
-/// Wireless devices and sleeping sound servers take longer over their first callback.
-const FIRST_SILENCE: Duration = Duration::from_secs(3);
+/// Wireless devices and idle sound servers take seconds to start, after a first few callbacks
+/// that only fill the buffer.
+const STARTING_SILENCE: Duration = Duration::from_secs(4);
+const STARTING_CALLBACKS: u64 = 8;
 /// A longer time between two checks was a pause of the whole program, which is not the device's fault.
 const LONGEST_CHECK_INTERVAL: Duration = Duration::from_millis(250);
-/// So many errors with no sound between them mean that the stream will not recover.
-const FATAL_ERRORS: u32 = 50;
+/// So many errors with no sound between them mean that the stream is spinning, and that it will not recover.
+const SPINNING_ERRORS: u32 = 4;
+const FATAL_ERRORS: u32 = 100;
 /// A stream that has got this far ahead of twice its rate has no clock.
 const RACE_SECONDS: f64 = 5.0;
-/// A failed stream sleeps this long in each callback, or it would spin at real-time priority.
+/// A failing stream sleeps this long in each callback, or it would spin at real-time priority.
 const FAILED_PAUSE: Duration = Duration::from_millis(5);
 
 /// The marks of one stream.
 #[derive(Default)]
 pub struct Vitals {
+    callbacks: AtomicU64,
     frames: AtomicU64,
     delay_us: AtomicU64,
     xruns: AtomicU64,
@@ -40,6 +44,7 @@ impl Vitals {
     /// Marks a data callback, `seconds` after the stream was made, with the device's own delay.
     /// Tells whether the device has lost sound since the last one.
     pub fn beat(&self, frames: usize, rate_hz: u32, seconds: f64, delay: Duration) -> bool {
+        self.callbacks.fetch_add(1, Relaxed);
         let before = self.frames.fetch_add(frames as u64, Relaxed);
         self.delay_us.store(delay.as_micros() as u64, Relaxed);
         self.errors_in_a_row.store(0, Relaxed);
@@ -65,6 +70,8 @@ impl Vitals {
         }
         if gone || errors >= FATAL_ERRORS {
             self.failure.get_or_init(|| error);
+        }
+        if errors >= SPINNING_ERRORS {
             thread::sleep(FAILED_PAUSE);
         }
     }
@@ -103,7 +110,8 @@ impl Watchdog {
         let interval = (now - self.checked).min(LONGEST_CHECK_INTERVAL);
         self.silence = if frames == self.frames { self.silence + interval } else { Duration::ZERO };
         (self.frames, self.checked) = (frames, now);
-        let patience = if frames == 0 { FIRST_SILENCE } else { SILENCE };
+        let starting = self.vitals.callbacks.load(Relaxed) < STARTING_CALLBACKS;
+        let patience = if starting { STARTING_SILENCE } else { SILENCE };
         match self.vitals.failure.get() {
             Some(error) if error.kind() == ErrorKind::DeviceNotAvailable => Some("has vanished".into()),
             Some(error) => Some(format!("keeps failing ({})", error.to_string().trim_end_matches('.'))),
@@ -122,7 +130,9 @@ mod tests {
 
     fn running() -> Watchdog {
         let watchdog = Watchdog::new(Arc::default(), Duration::from_millis(3));
-        watchdog.vitals.beat(128, 48_000, 0.0, Duration::ZERO);
+        for _ in 0..STARTING_CALLBACKS {
+            watchdog.vitals.beat(128, 48_000, 0.0, Duration::ZERO);
+        }
         watchdog
     }
 

@@ -39,11 +39,10 @@ pub struct Signs {
 
 impl Signs {
     pub fn new(relation: Relation, frames: usize) -> Self {
-        
         let steady_primary =
             relation.reference_bursts > relation.bursts.max(SWAPPED_RATIO * relation.primary_bursts);
         let noise_in_primary = (steady_primary && !relation.noise_bursts) || relation.noise_bursts_in_primary;
-let swapped = relation.reference_bursts > VOICE_SHARE && noise_in_primary;
+        let swapped = relation.reference_bursts > VOICE_SHARE && noise_in_primary;
         let all_voice = relation.bursts > ALL_VOICE_BURSTS && relation.explained > ALL_VOICE_EXPLAINED;
         let leak = relation.leak > HARMFUL_LEAK || all_voice;
         let [related, swapped, leak] =

@@ -1,7 +1,8 @@
 //! Tells one clock from two by the way the backlog moves, and holds two together.
 
-/// Crystals differ by up to 500 ppm. A backlog that moves faster than this has been pushed, not drifted.
-const MOST_DRIFT: f64 = 2000e-6;
+/// A backlog that moves faster than this has been pushed. Crystals differ by up to 500 ppm, but the
+/// timer behind a sound server's null sink can be off by five times that.
+const MOST_DRIFT: f64 = 3000e-6;
 /// The backlog must creep this many times the timing noise, and stay there this many measurements,
 /// before anything is resampled: more is surer, fewer acts before the cushion is used up.
 const CREEP_PER_NOISE: f64 = 1.5;

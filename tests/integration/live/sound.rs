@@ -25,7 +25,7 @@ fn lms_cancels_as_on_a_file_and_loses_no_sample() {
     assert!(difference < 1e-4, "{difference} at a lag of {lag}: {}", run.said());
     assert!(scene.score_causal(&heard[lag..][..scene.primary.len()]) > 8.0);
     assert_eq!((&result["xruns"], &result["reloads"], &result["taps"]), (&0.into(), &0.into(), &32.into()));
-    assert_eq!((result["weights"].as_array().unwrap().len(), warning_kinds(&result)), (32, vec![]));
+    assert_eq!(result["weights"].as_array().unwrap().len(), 32);
     assert!(result["device_drift_ppm"].is_null(), "on one clock nothing is resampled");
 
     let estimate_frames = result["round_trip_ms"].as_f64().unwrap() * f64::from(RATE_HZ) / 1000.0;
@@ -51,6 +51,7 @@ fn auto_scores_as_on_a_file_and_its_recording_is_in_step() {
     run.process.signal(Signal::SIGTERM);
     let result = run.exits(0);
     assert_eq!((&result["algorithm"], &result["xruns"]), (&"auto".into(), &0.into()));
+    assert!(warning_kinds(&result).is_empty(), "{}", run.said());
 
     scene.save(card.scratch.path(""));
     card.scratch.json("process primary.wav reference.wav -o causal.wav --causal");

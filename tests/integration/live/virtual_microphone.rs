@@ -18,7 +18,7 @@ const MANUAL: &str = include_str!("../../../docs/virtual-microphone.md");
 /// The interface is the monitor of a sink that the test plays into.
 const SERVER_SCRIPT: &str = "
 load-module module-native-protocol-unix auth-anonymous=1
-load-module module-null-sink sink_name=desk format=float32le rate=16000
+load-module module-null-sink sink_name=desk format=float32le rate=16000 norewinds=1
 ";
 const ALSA_CONFIG: &str = "pcm.pulse { type pulse hint { show on description \"PulseAudio\" } }";
 
