@@ -18,6 +18,10 @@ const FLOOR_QUANTILE: f64 = 0.12;
 const TRUSTED_QUANTILE: f64 = 0.6;
 /// What was subtracted may exceed the noise's estimate by this factor before the rest counts as damage.
 const NOISE_MARGIN: f64 = 1.5;
+/// The noise is on where the reference has this share of its mean power.
+const SOUNDING_SHARE: f64 = 0.1;
+/// The most energy that a cause can explain, over its own.
+const LARGEST_EFFECT: f64 = 4.0;
 /// More parts follow the learning more closely; fewer see a fainter residue.
 const LEARNING_PARTS: usize = 6;
 const PART_FRAMES: usize = 16;
@@ -87,8 +91,11 @@ impl Depth {
                 let gain = |(heard, source): (&Frame, &Frame)| {
                     heard.bands[band] / source.bands[band].max(f32::MIN_POSITIVE)
                 };
-                let gain = steady_level(run.primary.iter().zip(run.reference).map(gain), bins);
-                let noise = steady_noise.max(gain * total(run.reference, band));
+                let source = total(run.reference, band);
+                let sounding = run.primary.iter().zip(run.reference).filter(|(_, frame)| {
+                    f64::from(frame.bands[band]) >= SOUNDING_SHARE * source / count as f64
+                });
+                let noise = steady_noise.max(steady_level(sounding.map(gain), bins) * source);
                 (output * harm[band]).min(subtracted).max(subtracted - NOISE_MARGIN * noise)
             });
             let noise = steady_noise.max(primary - output + left - damage);
@@ -226,6 +233,9 @@ fn explain<'a>(
     }
     sums.into_iter().filter(|sums| sums.weighted > 0.0).map(|sums| {
         let scale = f64::from(sums.energy) / f64::from(sums.weighted).powi(2);
-        (scale * f64::from(sums.cross.norm_sqr()), scale * f64::from(sums.scatter))
+        let [all, chance] = [sums.cross.norm_sqr(), sums.scatter].map(|sum| scale * f64::from(sum));
+        // An effect far greater than its cause is the cause, and the other a faint copy of it.
+        let share = (LARGEST_EFFECT * f64::from(sums.energy) / all.max(chance)).min(1.0);
+        (share * all, share * chance)
     })
 }

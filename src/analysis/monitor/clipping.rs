@@ -1,5 +1,10 @@
 //! Finds the flat tops that an overloaded input leaves, at full scale or at any other ceiling.
 
+use fearless_simd::{Simd, dispatch};
+use fearless_simd_macros::simd;
+
+use crate::dsp::simd;
+
 /// Fewer equal samples in a row occur by chance at the crest of a low tone.
 const FLAT_SAMPLES: usize = 3;
 /// A stray flat top or two is not worth a warning.
@@ -28,6 +33,11 @@ pub struct Clipping {
 
 impl Clipping {
     pub fn push(&mut self, samples: &[f32]) {
+        dispatch!(simd::level(), simd => self.scan(simd, samples));
+    }
+
+    #[simd]
+    fn scan<S: Simd>(&mut self, _simd: S, samples: &[f32]) {
         for piece in samples.chunks(PIECE_FRAMES) {
             let (peak, ceiling) = (self.peak.max(LOWEST_CEILING), self.ceiling());
             let pairs = piece.iter().zip(&piece[1..]);

@@ -2,7 +2,7 @@
 
 use crate::{
     dsp::{
-        fft::{Complex32, Fft},
+        fft::{Complex32, Fft, hann},
         history::History,
         level::energy,
     },
@@ -64,16 +64,13 @@ impl LowBand {
         (f64::from(peak) > SIGNIFICANCE * chance).then_some(lag as f64 / self.rate_hz)
     }
 
-    /// Both ends are faded, as abrupt ones would line up with the other signal's.
+    /// Both ends are faded, as an abrupt one would line up with any click in the other signal.
     fn spectrum(&self, fft: &mut Fft) -> Vec<Complex32> {
         let kept = self.history.latest(KEPT_SAMPLES);
         let heard = &kept[kept.iter().take_while(|&&sample| sample == 0.0).count()..];
         let mut padded = vec![0.0; fft.size()];
-        for (index, (slot, sample)) in padded[KEPT_SAMPLES - heard.len()..].iter_mut().zip(heard).enumerate()
-        {
-            let fade = (index.min(heard.len() - index) as f32 * 16.0 / heard.len() as f32).min(1.0);
-            *slot = sample * fade * fade * (3.0 - 2.0 * fade);
-        }
+        let faded = heard.iter().zip(hann(heard.len())).map(|(sample, weight)| sample * weight);
+        padded[KEPT_SAMPLES - heard.len()..].iter_mut().zip(faded).for_each(|(slot, sample)| *slot = sample);
         let mut spectrum = vec![Complex32::ZERO; fft.bins()];
         fft.forward(&mut padded, &mut spectrum);
         spectrum

@@ -33,9 +33,13 @@ const RUN_FRAMES: usize = 256;
 const RECENT_FRAMES: usize = 64;
 /// The wiring is not judged on fewer frames, in which the wanted signal might not pause.
 const JUDGED_FRAMES: usize = 36;
+/// A reference is called unrelated only after this many, by when one that is a second early has shown.
+const UNRELATED_FRAMES: usize = 56;
 /// A sparse monitor still looks at about this many frames, if there are so many.
 const SPARSE_FRAMES: u64 = 96;
 const SPARSEST_STRIDE: u64 = 8;
+/// The time that fills a `LowBand`, in frames.
+const LISTENED_FRAMES: usize = 140;
 /// The frames that a displayed spectrum averages.
 const SPECTRUM_FRAMES: usize = 6;
 /// A canceller that removes this much, hum aside, has shown that its reference is related.
@@ -139,13 +143,15 @@ impl Monitor {
         while done < length {
             let skipped = self.gap_frames.min(length - done);
             let missing = self.analyser.size() - self.channels[0].pending_output.len();
+            // The low bands hold only seconds, so a sparse monitor fills them once.
+            let listening = self.stride == 1 || self.kept() * self.stride < LISTENED_FRAMES;
             let part = done..(done + skipped + missing).min(length);
             for (index, channel) in self.channels.iter_mut().enumerate() {
-                channel.primary.push(&primaries[index * length..][part.clone()], skipped);
+                channel.primary.push(&primaries[index * length..][part.clone()], skipped, listening);
                 channel.pending_output.extend(&outputs[index * length..][part.clone()][skipped..]);
             }
             if let Some(reference) = reference {
-                self.reference.push(&reference[part.clone()], skipped);
+                self.reference.push(&reference[part.clone()], skipped, listening);
             }
             self.gap_frames -= skipped;
             if part.len() == skipped + missing {
@@ -156,6 +162,21 @@ impl Monitor {
     }
 
     fn take_frame(&mut self) {
+        // Digital silence says nothing of the floor under the sound around it.
+        let is_silent = |samples: &[f32]| samples.iter().all(|&sample| sample == 0.0);
+        if self
+            .channels
+            .iter()
+            .all(|channel| is_silent(&channel.primary.pending) && is_silent(&channel.pending_output))
+        {
+            self.reference.pending.clear();
+            for channel in &mut self.channels {
+                channel.primary.pending.clear();
+                channel.pending_output.clear();
+            }
+
+            return;
+        }
         let (analyser, [primary, output]) = (&mut self.analyser, &mut self.spectra);
         if self.format.has_reference {
             self.reference.frames.push(take(analyser, &mut self.reference.pending, primary));
@@ -310,7 +331,8 @@ impl Monitor {
         let proven = removed_db > PROOF_OF_RELATION_DB && self.findings.mains_hz.is_none();
         if judged.is_empty() {
             None
-        } else if !proven && judged.iter().all(|signs| signs.related == 0) {
+        } else if !proven && judged.iter().all(|signs| signs.related == 0 && signs.frames >= UNRELATED_FRAMES)
+        {
             Some(verdict::unrelated())
         } else if judged.iter().all(Signs::is_swapped) {
             Some(verdict::swapped())
@@ -329,9 +351,11 @@ impl Monitor {
 
 impl Input {
     /// The first `skipped` samples belong to no frame.
-    fn push(&mut self, samples: &[f32], skipped: usize) {
+    fn push(&mut self, samples: &[f32], skipped: usize, listening: bool) {
         self.clipping.push(samples);
-        self.low_band.push(samples);
+        if listening {
+            self.low_band.push(samples);
+        }
         self.pending.extend(&samples[skipped..]);
     }
 }

@@ -41,8 +41,10 @@ impl Removed {
         }
         let background_db = decibels(ratio).min(DEEPEST_DB);
         let cancellable_db = decibels(depth.subtracted / (depth.following + depth.damage)).min(DEEPEST_DB);
-        // What an LMS filter leaves is mostly the noise of its own weights, which follows nothing.
-        let notable = !is_lms && cancellable_db > background_db + NOTABLE_GAP_DB;
+        // LMS leaves much that follows nothing, so for it this figure is a last resort, for when the
+        // wanted signal is as steady as noise.
+        let notable = (!is_lms || background_db < NOTABLE_GAP_DB / 2.0)
+            && cancellable_db > background_db.max(0.0) + NOTABLE_GAP_DB;
         Self::Measured { background_db, cancellable_db: notable.then_some(cancellable_db) }
     }
 

@@ -94,6 +94,61 @@ fn noise_that_comes_and_goes_is_not_taken_for_a_voice() {
 }
 
 #[test]
+fn a_good_pair_gets_no_warning_at_any_moment() {
+    let scene = duct(7);
+    let turned_up = |audio: &[f32], gain: f32| [&audio[..50_000], &scaled(&audio[50_000..], gain)].concat();
+    let take = Take::new(7, RATE_HZ, 12.0);
+    let mut pairs = good_pairs(7);
+    for gain in [0.1, 3.0, 10.0] {
+        pairs.push(("the reference's gain", with_reference(&scene, turned_up(&scene.reference, gain))));
+        pairs.push((
+            "the primary's gain",
+            Scene { primary: turned_up(&scene.primary, gain), ..scene.clone() },
+        ));
+        let room = take.fan_scene(take.hiss(1e-3), &take.room(0.3));
+        pairs.push(("a gain, with no voice", with_reference(&room, turned_up(&room.reference, gain))));
+    }
+    for (name, scene) in pairs {
+        let mut monitor = Monitor::new(format(&scene));
+        for (block, (primary, reference)) in
+            scene.primary.chunks(8000).zip(scene.reference.chunks(8000)).enumerate()
+        {
+            monitor.push(primary, reference, primary);
+            assert_eq!(kinds(&monitor), [""; 0], "{name}, block {block}");
+        }
+    }
+}
+
+#[test]
+fn a_test_tone_over_a_pure_hum_is_a_good_pair() {
+    for (silent_frames, floor) in [(0, 0.0), (12_000, 0.0), (12_000, 1e-4)] {
+        for frames in [32_000, 48_000, 96_000] {
+            let tone = |hz: f64, peak: f32| -> Vec<f32> {
+                let sample =
+                    |frame: usize| peak * (std::f64::consts::TAU * hz * frame as f64 / 16e3).sin() as f32;
+                let floor = Take { seed: peak.to_bits().into(), rate_hz: RATE_HZ, frames }.hiss(floor);
+                sum(&delayed(&(0..frames).map(sample).collect::<Vec<_>>(), silent_frames), &floor)
+            };
+            let wanted = tone(330.0, 0.21);
+            let scene = Scene {
+                rate_hz: RATE_HZ,
+                primary: sum(&wanted, &tone(100.0, 0.1)),
+                reference: tone(100.0, 0.2),
+                wanted,
+            };
+            let monitor = watch_lms(&scene, 0.001).0;
+            let case =
+                format!("{frames} frames, {silent_frames} silent, floor {floor}: {}", monitor.removed());
+            assert_eq!(kinds(&monitor), [""; 0], "{case}");
+            let Removed::Measured { background_db, cancellable_db } = monitor.removed() else {
+                panic!("{case}")
+            };
+            assert!(cancellable_db.unwrap_or(background_db) > 10.0, "{case}");
+        }
+    }
+}
+
+#[test]
 fn a_reference_that_carries_the_voice_is_named() {
     for seed in 1..=4 {
         let take = Take::new(seed, RATE_HZ, 12.0);

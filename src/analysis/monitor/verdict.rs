@@ -11,6 +11,8 @@ use crate::{
 
 /// A voice bursts in at least this share of the cells, even over noise as loud as itself.
 const VOICE_SHARE: f32 = 0.012;
+/// And it bursts anew in at least this share.
+const VOICE_ONSETS: f32 = 0.003;
 /// In a swapped pair the reference has this many times the primary's bursts.
 const SWAPPED_RATIO: f32 = 3.0;
 /// A reference that follows the voice less well than this does it no audible harm.
@@ -42,8 +44,11 @@ impl Signs {
         let steady_primary =
             relation.reference_bursts > relation.bursts.max(SWAPPED_RATIO * relation.primary_bursts);
         let noise_in_primary = (steady_primary && !relation.noise_bursts) || relation.noise_bursts_in_primary;
-        let swapped = relation.reference_bursts > VOICE_SHARE && noise_in_primary;
-        let all_voice = relation.bursts > ALL_VOICE_BURSTS && relation.explained > ALL_VOICE_EXPLAINED;
+        let like_a_voice = relation.reference_onsets > VOICE_ONSETS || relation.foreign_bursts;
+        let swapped = relation.reference_bursts > VOICE_SHARE && like_a_voice && noise_in_primary;
+        let all_voice = relation.bursts > ALL_VOICE_BURSTS
+            && relation.onsets > VOICE_ONSETS
+            && relation.explained > ALL_VOICE_EXPLAINED;
         let leak = relation.leak > HARMFUL_LEAK || all_voice;
         let [related, swapped, leak] =
             [relation.related || leak, swapped, leak].map(|sign| frames * usize::from(sign));
