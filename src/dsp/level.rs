@@ -35,6 +35,7 @@ pub fn energy(samples: &[f32]) -> f64 {
 }
 
 /// The largest magnitude.
+#[inline(always)]
 pub fn peak(samples: &[f32]) -> f32 {
     // Magnitudes order as their bits do, and an integer maximum is vectorised.
     f32::from_bits(samples.iter().map(|sample| sample.abs().to_bits()).max().unwrap_or(0))

@@ -8,6 +8,8 @@ mod warnings;
 #[cfg(feature = "cli")]
 pub(crate) use crossfade::Crossfade;
 pub(crate) use denormals::flushed;
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 
 pub use crate::canceller::Tuning;
 #[doc(hidden)]
@@ -19,7 +21,7 @@ use crate::{
         lms::{Lms, Rule},
     },
     config::{Algorithm, Settings},
-    dsp::{history::History, level::peak, ramp::Ramp},
+    dsp::{history::History, level::peak, ramp::Ramp, simd},
     error::Result,
     warning::Warning,
 };
@@ -35,6 +37,7 @@ const BYPASS_FADE_SECONDS: f64 = 0.02;
 /// be called from an audio callback. The output never depends on how the input is cut into blocks.
 pub struct Engine {
     canceller: Box<dyn Canceller>,
+    level: Level,
     settings: Settings,
     format: Format,
     tuning: Tuning,
@@ -83,6 +86,7 @@ impl Engine {
         Ok(Self {
             untouched: vec![History::new(canceller.latency_frames() + PIECE_FRAMES); format.primaries],
             canceller,
+            level: simd::level(),
             settings: *settings,
             format,
             tuning: Tuning { step: settings.step, frozen: false },
@@ -107,24 +111,29 @@ impl Engine {
                 && (reference.len() == frames || !self.format.has_reference),
             "every primary channel must be as long as the reference"
         );
-        flushed(|| {
-            for start in (0..frames).step_by(PIECE_FRAMES) {
-                let piece = start..frames.min(start + PIECE_FRAMES);
-                let length = piece.len();
-                if self.format.has_reference {
-                    self.non_finite_samples += copy_finite(&reference[piece.clone()], &mut self.reference);
-                }
-                for (channel, copy) in primaries.chunks(frames).zip(self.primaries.chunks_mut(length)) {
-                    self.non_finite_samples += copy_finite(&channel[piece.clone()], copy);
-                }
-                self.clean_piece(length);
-                for (channel, cleaned) in primaries.chunks_mut(frames).zip(self.primaries.chunks(length)) {
-                    channel[piece.clone()].copy_from_slice(cleaned);
-                }
-            }
-        });
+        flushed(|| dispatch!(self.level, simd => self.clean_block(simd, primaries, reference)));
     }
 
+    #[simd]
+    fn clean_block<S: Simd>(&mut self, _: S, primaries: &mut [f32], reference: &[f32]) {
+        let frames = primaries.len() / self.format.primaries;
+        for start in (0..frames).step_by(PIECE_FRAMES) {
+            let piece = start..frames.min(start + PIECE_FRAMES);
+            let length = piece.len();
+            if self.format.has_reference {
+                self.non_finite_samples += copy_finite(&reference[piece.clone()], &mut self.reference);
+            }
+            for (channel, copy) in primaries.chunks(frames).zip(self.primaries.chunks_mut(length)) {
+                self.non_finite_samples += copy_finite(&channel[piece.clone()], copy);
+            }
+            self.clean_piece(length);
+            for (channel, cleaned) in primaries.chunks_mut(frames).zip(self.primaries.chunks(length)) {
+                channel[piece.clone()].copy_from_slice(cleaned);
+            }
+        }
+    }
+
+    #[inline(always)]
     fn clean_piece(&mut self, frames: usize) {
         let primaries = &mut self.primaries[..frames * self.format.primaries];
         for (history, channel) in self.untouched.iter_mut().zip(primaries.chunks(frames)) {
@@ -211,6 +220,7 @@ impl Engine {
 }
 
 /// Copies `samples` to the start of `copy` with silence for those that are not finite, and counts them.
+#[inline(always)]
 fn copy_finite(samples: &[f32], copy: &mut [f32]) -> u64 {
     let mut replaced = 0_u32;
     for (copy, &sample) in copy.iter_mut().zip(samples) {

@@ -193,7 +193,8 @@ mod tests {
                 ("fan, music", take.fan_scene(take.music(), &path), -1.0),
             ] {
                 let lead_db = lead(&scene, rule);
-                assert!(lead_db > least_db, "{rule:?} on {name}: {lead_db:.1} dB");
+                println!("{rule:?} on {name}: {lead_db:+.1} dB");
+                assert!(lead_db > least_db);
             }
         }
     }

@@ -10,7 +10,7 @@
 
 use std::array;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, f64x8, prelude::*};
 
 /// Samples to a group. Twice as many would not fit in the registers of AVX2.
 pub const GROUP: usize = 8;
@@ -114,23 +114,40 @@ fn fold<S: Simd>(low: S::f32s, high: S::f32s) -> S::f32s {
     even + odd
 }
 
-/// The exact errors `e_j` and gains `g_j` of a group. No sample's result depends on a later one.
+/// For each sample `j` of a group, `η_i (x_i·x_j)` for the same `i` as in its lag products. These have no
+/// unit, so they fit f32 at any scale.
 #[inline(always)]
-pub fn correct(
+pub fn couple<S: Simd>(
+    simd: S,
+    products: &[LagProducts; GROUP],
+    steps: &[f64; GROUP],
+    couplings: &mut [[f32; GROUP]; GROUP],
+) {
+    let mut steps = f64x8::from_slice(simd, steps);
+    for (couplings, products) in couplings.iter_mut().zip(products).skip(1) {
+        steps = steps.rotate_elements_left::<1>();
+        *couplings = (f64x8::from_slice(simd, products) * steps).to_array().map(|coupling| coupling as f32);
+    }
+}
+
+/// The exact errors `e_j` of a group, each in every lane. No sample's error depends on a later one.
+#[inline(always)]
+pub fn correct<S: Simd>(
+    simd: S,
     primary: &[f32; GROUP],
     predicted: [f32; GROUP],
-    steps: &[f64; GROUP],
-    products: &[LagProducts; GROUP],
-) -> ([f32; GROUP], [f32; GROUP]) {
-    let mut errors: [f64; GROUP] = array::from_fn(|sample| (primary[sample] - predicted[sample]).into());
-    let mut gains = [0.0; GROUP];
+    couplings: &[[f32; GROUP]; GROUP],
+) -> [S::f32s; GROUP] {
+    let uncorrected = (f32x8::from_slice(simd, primary) - f32x8::from_slice(simd, &predicted)).to_array();
+    let mut errors = [S::f32s::splat(simd, 0.0); GROUP];
     for sample in 0..GROUP {
-        gains[sample] = errors[sample] * steps[sample];
-        for later in sample + 1..GROUP {
-            errors[later] -= gains[sample] * products[later][GROUP + sample - later];
+        errors[sample] = S::f32s::splat(simd, uncorrected[sample]);
+        for earlier in 0..sample {
+            errors[sample] =
+                (-errors[earlier]).mul_add(couplings[sample][GROUP + earlier - sample], errors[sample]);
         }
     }
-    (errors.map(|error| error as f32), gains.map(|gain| gain as f32))
+    errors
 }
 
 /// `w += Σ g_j x_j`, with `window` as for `predict`.
@@ -139,21 +156,17 @@ pub fn update<S: Simd>(
     simd: S,
     weights: &mut [f32],
     window: &[f32],
-    gains: [f32; GROUP],
+    gains: [S::f32s; GROUP],
     padding: &Padding<S>,
 ) {
     let lanes = S::f32s::LEN;
-    let mut spread = [S::f32s::splat(simd, 0.0); GROUP];
-    for (spread, gain) in spread.iter_mut().zip(gains) {
-        *spread = S::f32s::splat(simd, gain);
-    }
     for (index, tile) in weights.chunks_exact_mut(TILE * lanes).enumerate() {
         let window = &window[index * TILE * lanes..][..REACH * lanes];
         let mut sums = [S::f32s::splat(simd, 0.0); TILE];
         for (offset, sum) in sums.iter_mut().enumerate() {
             *sum = row(simd, tile, offset);
         }
-        for (sample, gain) in spread.iter().enumerate() {
+        for (sample, gain) in gains.iter().enumerate() {
             for (offset, sum) in sums.iter_mut().enumerate() {
                 *sum = gain.mul_add(row(simd, window, offset + sample), *sum);
             }

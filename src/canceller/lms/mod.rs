@@ -22,6 +22,7 @@ use self::{
     channel::Channel,
     kernel::{GROUP, Layout},
     spread::Spread,
+    step::Law,
     window::Window,
 };
 use super::{Canceller, Findings, Format, Step, Tuning};
@@ -93,16 +94,12 @@ impl Lms {
         lms
     }
 
-    fn frame_in_tick(&self) -> usize {
-        (self.frames % self.tick_frames as u64) as usize
-    }
-
     #[simd]
     fn run<S: Simd>(&mut self, simd: S, primaries: &mut [f32], reference: &[f32]) {
-        let (mut done, mut start) = (0, self.frame_in_tick());
+        let (mut done, mut start) = (0, self.window.heard());
         while done < reference.len() {
             let count = (self.tick_frames - start).min(reference.len() - done);
-            self.window.push(simd, start, &reference[done..][..count]);
+            self.window.push(&reference[done..][..count]);
             let mut guarded = 0;
             for channel in 0..self.channels.len() {
                 let samples = &mut primaries[channel * reference.len() + done..][..count];
@@ -123,10 +120,9 @@ impl Lms {
         let channel = &mut self.channels[channel];
         let filter = &mut channel.filter;
         let step = if self.tuning.frozen { 0.0 } else { channel.step };
-        let norms = self.window.norms(frames.clone());
-        let guarded = self.rule.apply(step, self.layout.taps, norms, &mut filter.steps[frames.clone()]);
         filter.primary[frames.clone()].copy_from_slice(samples);
-        filter.run(simd, &self.window, frames.clone());
+        let law = Law::new(self.rule, step, self.layout.taps);
+        let guarded = filter.run(simd, &mut self.window, &law, frames.start);
         match (self.rule, self.tuning.step) {
             (Rule::Unguarded, _) => channel.copy_until_diverged(samples, frames, self.frames),
             (_, Step::Auto) => channel.copy_unless_wild(samples, frames),
@@ -137,8 +133,8 @@ impl Lms {
 
     #[inline(always)]
     fn end_tick<S: Simd>(&mut self, simd: S) {
-        self.spread.hear(&self.window);
-        self.window.advance(self.tick_frames);
+        self.spread.hear(&self.window, self.tuning.step == Step::Auto);
+        self.window.advance();
         if self.tuning.step == Step::Auto {
             for Channel { filter, control, .. } in &mut self.channels {
                 let (primary, errors) =
@@ -227,7 +223,7 @@ impl Canceller for Lms {
         let channel = &self.channels[channel];
         match channel.diverged_at {
             Some(_) => vec![0.0; self.layout.taps],
-            None => channel.filter.taps(&self.window, self.frame_in_tick()),
+            None => channel.filter.taps(&self.window),
         }
     }
 }

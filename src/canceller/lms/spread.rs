@@ -44,14 +44,16 @@ impl Spread {
         }
     }
 
-    /// Takes in a tick that has just ended.
+    /// Takes in a tick that has just ended. The directions are followed only on request.
     #[inline(always)]
-    pub fn hear(&mut self, window: &Window) {
+    pub fn hear(&mut self, window: &Window, wants_directions: bool) {
         self.ticks += 1;
         let taps = self.snapshot.len();
         let trace = energy(window.latest(self.tick_frames)) * (taps as f64 / self.tick_frames as f64);
         self.trace += (trace - self.trace) / (self.ticks as f64).min(self.trace_ticks);
-        if self.comparisons < EAGER_TICKS || self.ticks.is_multiple_of(TICKS_PER_COMPARISON) {
+        // Silence adds no comparisons, and must not keep them coming.
+        let eager = self.comparisons < EAGER_TICKS && trace > 0.0;
+        if wants_directions && (eager || self.ticks.is_multiple_of(TICKS_PER_COMPARISON)) {
             let heard = (self.ticks * self.tick_frames as u64).min(taps as u64);
             self.compare(window.latest(heard as usize));
         }

@@ -1,5 +1,9 @@
 //! From η to the step of each sample.
 
+use fearless_simd::{f64x8, prelude::*};
+
+use super::kernel::GROUP;
+
 /// The ε of `nlms`, for each tap: −80 dBFS. Lower lets the hiss of a dead reference blow up the weights.
 const SILENT_POWER: f64 = 1e-8;
 /// Below this share of its usual power, a reference is taken to be dropping out.
@@ -28,23 +32,43 @@ impl Rule {
             Self::Guarded | Self::Unguarded => normalised_step / trace.max(norm),
         }
     }
+}
 
-    /// Fills `steps` from each sample's `‖x‖²`, and counts those that the guard cut.
+/// A rule with its η.
+#[derive(Clone, Copy)]
+pub struct Law {
+    rule: Rule,
+    step: f64,
+    root: f32,
+    epsilon: f64,
+}
+
+/// The step of each sample of a group.
+#[derive(Clone, Copy, Default)]
+pub struct Steps {
+    pub steps: [f64; GROUP],
+    /// Their square roots, which fit f32 whenever the samples do.
+    pub roots: [f32; GROUP],
+}
+
+impl Law {
     #[inline(always)]
-    pub fn apply(self, step: f64, taps: usize, norms: &[f64], steps: &mut [f64]) -> u64 {
-        let cut = match self {
-            Self::Guarded => norms.iter().filter(|&&norm| step * norm > 1.0).count(),
-            _ => 0,
+    pub fn new(rule: Rule, step: f64, taps: usize) -> Self {
+        Self { rule, step, root: step.sqrt() as f32, epsilon: SILENT_POWER * taps as f64 }
+    }
+
+    /// The steps for these values of `‖x‖²`, and a bit for each that the guard cut.
+    #[inline(always)]
+    pub fn apply<S: Simd>(&self, simd: S, norms: &[f64; GROUP]) -> (Steps, u64) {
+        let (norms, step) = (f64x8::from_slice(simd, norms), f64x8::splat(simd, self.step));
+        let too_large = (step * norms).simd_gt(1.0);
+        let (steps, cut) = match self.rule {
+            Rule::Normalised => (step / (norms + self.epsilon), 0),
+            Rule::Guarded if too_large.any_true() => {
+                (too_large.select(norms.recip(), step), too_large.to_bitmask())
+            }
+            _ => return (Steps { steps: [self.step; GROUP], roots: [self.root; GROUP] }, 0),
         };
-        let samples = steps.iter_mut().zip(norms);
-        if self == Self::Normalised {
-            let epsilon = SILENT_POWER * taps as f64;
-            samples.for_each(|(out, norm)| *out = step / (norm + epsilon));
-        } else if cut > 0 {
-            samples.for_each(|(out, &norm)| *out = if step * norm > 1.0 { 1.0 / norm } else { step });
-        } else {
-            steps.fill(step);
-        }
-        cut as u64
+        (Steps { steps: steps.to_array(), roots: steps.sqrt().to_array().map(|root| root as f32) }, cut)
     }
 }

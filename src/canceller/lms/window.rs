@@ -1,9 +1,8 @@
 //! The work on the reference, which all primary channels share.
 
-use std::{array, ops::Range};
+use std::array;
 
 use fearless_simd::{f64x8, prelude::*};
-use fearless_simd_macros::simd;
 
 use super::{
     MAX_TICK_FRAMES,
@@ -24,6 +23,10 @@ pub struct Window {
     rows: Rows,
     /// The oldest row that is kept for the current tick.
     first_row: usize,
+    /// The frames of the tick that have been pushed, and that have their rows and products.
+    heard: usize,
+    slid: usize,
+    samples: [f32; MAX_TICK_FRAMES],
     products: [LagProducts; MAX_TICK_FRAMES],
     /// `‖x‖²`.
     norms: [f64; MAX_TICK_FRAMES],
@@ -47,6 +50,9 @@ impl Window {
             history: History::new(layout.taps + GROUP + MAX_TICK_FRAMES),
             rows: Rows::new((2 * layout.rows + MAX_TICK_FRAMES) * layout.lanes),
             first_row: 0,
+            heard: 0,
+            slid: 0,
+            samples: [0.0; MAX_TICK_FRAMES],
             products: [[0.0; GROUP]; MAX_TICK_FRAMES],
             norms: [0.0; MAX_TICK_FRAMES],
             sums: Sums::default(),
@@ -55,32 +61,52 @@ impl Window {
         }
     }
 
-    /// Takes the samples of the tick from frame `start` on.
-    #[simd]
-    pub fn push<S: Simd>(&mut self, simd: S, start: usize, samples: &[f32]) {
-        let (lanes, count) = (S::f32s::LEN, samples.len());
+    /// Takes the next samples of the tick.
+    #[inline(always)]
+    pub fn push(&mut self, samples: &[f32]) {
+        let (start, count) = (self.heard, samples.len());
         self.history.push(samples);
-        let entering = &mut self.entering[..GROUP + count];
-        let leaving = &mut self.leaving[..GROUP + count];
-        widen(self.history.latest(GROUP + count), entering);
-        widen(self.history.before(self.layout.taps, GROUP + count), leaving);
+        self.samples[start..][..count].copy_from_slice(samples);
+        widen(self.history.latest(GROUP + count), &mut self.entering[start..]);
+        widen(self.history.before(self.layout.taps, GROUP + count), &mut self.leaving[start..]);
+        self.heard += count;
+    }
 
-        let lane_span = self.layout.rows;
+    /// Makes the rows and products of the frames heard, up to the end of this group, unless that is done.
+    #[inline(always)]
+    pub fn slide_through<S: Simd>(&mut self, simd: S, group: usize) {
+        match self.heard.min((group + 1) * GROUP).saturating_sub(self.slid) {
+            0 => {}
+            // Given as a constant, so that the usual case is unrolled.
+            GROUP => self.slide(simd, GROUP),
+            count => self.slide(simd, count),
+        }
+    }
+
+    #[inline(always)]
+    fn slide<S: Simd>(&mut self, simd: S, count: usize) {
+        let (lanes, lane_span, start) = (S::f32s::LEN, self.layout.rows, self.slid);
+        self.slid += count;
         let rows = &mut self.rows[(self.first_row + start) * lanes..][..(lane_span + count) * lanes];
+        for (frame, &sample) in self.samples[start..][..count].iter().enumerate() {
+            let newest = row(simd, rows, frame).slide::<1>(S::f32s::splat(simd, sample));
+            newest.store_slice(&mut rows[(frame + lane_span) * lanes..][..lanes]);
+        }
+
+        let (entering, leaving) =
+            (&self.entering[start..][..GROUP + count], &self.leaving[start..][..GROUP + count]);
         let (products, norms) = (&mut self.products[start..][..count], &mut self.norms[start..][..count]);
         let Sums { mut norm, mut wear, .. } = self.sums;
         let mut sliding = f64x8::from_slice(simd, &self.sums.products);
         for frame in 0..count {
-            let newest = row(simd, rows, frame).slide::<1>(S::f32s::splat(simd, samples[frame]));
-            newest.store_slice(&mut rows[(frame + lane_span) * lanes..][..lanes]);
-
             let (new, old) = (&entering[frame..][..=GROUP], &leaving[frame..][..=GROUP]);
             let lost = f64x8::from_slice(simd, &old[..GROUP]) * old[GROUP];
             sliding += f64x8::from_slice(simd, &new[..GROUP]).mul_sub(new[GROUP], lost);
             norm += new[GROUP] * new[GROUP] - old[GROUP] * old[GROUP];
             wear += norm;
             if wear > MAX_WEAR * norm {
-                let fresh = Sums::of(self.history.before(count - 1 - frame, self.layout.taps + GROUP));
+                let age = self.heard - 1 - start - frame;
+                let fresh = Sums::of(self.history.before(age, self.layout.taps + GROUP));
                 (sliding, norm, wear) = (f64x8::from_slice(simd, &fresh.products), fresh.norm, fresh.wear);
             }
             sliding.store_slice(&mut products[frame]);
@@ -89,15 +115,22 @@ impl Window {
         self.sums = Sums { products: sliding.to_array(), norm, wear };
     }
 
-    /// Ends a tick of this many frames.
+    /// Ends the tick.
     #[inline(always)]
-    pub fn advance(&mut self, frames: usize) {
-        self.first_row += frames;
+    pub fn advance(&mut self) {
+        self.first_row += self.heard;
+        (self.heard, self.slid) = (0, 0);
         if self.first_row > self.layout.rows {
             let start = self.first_row * self.layout.lanes;
             self.rows.copy_within(start..start + self.layout.floats(), 0);
             self.first_row = 0;
         }
+    }
+
+    /// The frames of the tick so far.
+    #[inline(always)]
+    pub fn heard(&self) -> usize {
+        self.heard
     }
 
     /// The rows from the oldest that this frame of the tick meets.
@@ -112,8 +145,8 @@ impl Window {
     }
 
     #[inline(always)]
-    pub fn norms(&self, frames: Range<usize>) -> &[f64] {
-        &self.norms[frames]
+    pub fn norms(&self, group: usize) -> &[f64; GROUP] {
+        &self.norms.as_chunks().0[group]
     }
 
     /// `‖x‖²` of the newest frame.
@@ -131,7 +164,7 @@ impl Window {
     pub fn clear(&mut self) {
         self.history.clear();
         self.rows.fill(0.0);
-        self.first_row = 0;
+        (self.first_row, self.heard, self.slid) = (0, 0, 0);
         self.sums = Sums::default();
     }
 }
