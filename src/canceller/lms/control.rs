@@ -44,7 +44,7 @@ const ROUND_GAIN: f64 = 0.3;
 /// Rounds that turn back count this many times as much: depth against the speed of recovery.
 const TURN_WEIGHT: f64 = 1.4;
 /// An error this many times the primary's power means that the weights do nothing but harm.
-const LOST_GAIN: f64 = 5.0;
+const LOST_GAIN: f64 = 3.0;
 
 pub struct Control {
     tick_seconds: f64,
