@@ -137,7 +137,13 @@ fn at<'a>(table: &'a dyn TableLike, key: &'a str) -> impl FnOnce(String) -> Faul
 fn located(fault: &Fault, text: &str, origin: &Path) -> Error {
     let offset = fault.span.as_ref().map_or(0, |span| span.start);
     let index = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-    let line: String = text.lines().nth(index).unwrap_or_default().chars().take(100).collect();
+    // A pasted no-break space looks like any other unless it is spelt out.
+    let visible = |character: char| match character {
+        ' ' | '\t' => character.to_string(),
+        _ if character.is_whitespace() || character.is_control() => character.escape_default().to_string(),
+        _ => character.to_string(),
+    };
+    let line: String = text.lines().nth(index).unwrap_or_default().chars().take(100).map(visible).collect();
     Error::Usage(format!("{}, line {}: {}\n    {line}", origin.display(), index + 1, fault.message))
 }
 

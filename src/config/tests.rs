@@ -117,6 +117,7 @@ fn mistakes_name_the_file_the_line_and_the_cure() {
         ("step = \"0,002\"", 1, "write 0.002"),
         ("\nstep = 0,002", 2, "decimal point"),
         ("algorithm = lms", 1, "straight quotes"),
+        ("taps =\u{a0}8", 1, r"taps =\u{a0}8"),
         ("step = nan", 1, "a number such as 0.002"),
         ("step = inf", 1, "a number such as 0.002"),
         ("step = 0", 1, "above 0"),
