@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Higher cleans sooner; lower does less harm to a wanted signal that is there from the first sample.
-const FIRST_PACE: f64 = 6.0;
+const FIRST_PACE: f64 = 5.0;
 /// Lower is deeper on a path that never changes; higher notices a change sooner.
 const LEAST_PACE: f64 = 0.7;
 /// Higher follows a moving path better; lower does less harm after a false alarm.
