@@ -98,9 +98,10 @@ pub struct Connection {
 
 /// The ways to open the input and the output that a config names. Nothing is opened.
 pub fn find_devices(live: &LiveConfig) -> Result<[Vec<Found>; 2]> {
-    let host = devices::host(live.host.as_deref())?;
     let input =
         live.input.as_deref().ok_or_else(|| Error::Usage("no input is named; give --input".into()))?;
+    let host_of_id = input.parse::<cpal::DeviceId>().ok().map(|id| id.host().name());
+    let host = devices::host(live.host.as_deref().or(host_of_id))?;
     let inputs = devices::find(&host, input, Direction::Input)?;
     let outputs = devices::find(&host, live.output.as_deref().unwrap_or(input), Direction::Output)?;
     if feedback::is_named_loop(&inputs[0].entry, &outputs[0].entry) {

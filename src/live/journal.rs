@@ -1,10 +1,15 @@
 //! What there is to tell the user during a run.
 
-use std::fmt;
+use std::{
+    fmt,
+    time::{Duration, Instant},
+};
 
 use crate::{error::Error, warning::Warning};
 
 const BAD_RELOAD: &str = "reload_failed";
+/// Long enough to read a warning whose cause has passed.
+const LINGER: Duration = Duration::from_secs(15);
 
 /// Something to tell the user as it happens.
 pub enum Event {
@@ -24,7 +29,8 @@ impl fmt::Display for Event {
 #[derive(Default)]
 pub struct Journal {
     untold: Vec<Event>,
-    warnings: Vec<Warning>,
+    /// Each with the time at which it was last raised.
+    warnings: Vec<(Warning, Instant)>,
 }
 
 impl Journal {
@@ -34,18 +40,18 @@ impl Journal {
 
     /// Of each kind, the first is told and the latest is kept.
     pub fn warn(&mut self, warning: Warning) {
-        match self.warnings.iter_mut().find(|known| known.kind == warning.kind) {
-            Some(known) => *known = warning,
+        match self.warnings.iter_mut().find(|(known, _)| known.kind == warning.kind) {
+            Some(known) => *known = (warning, Instant::now()),
             None => {
                 self.untold.push(Event::Warning(warning.clone()));
-                self.warnings.push(warning);
+                self.warnings.push((warning, Instant::now()));
             }
         }
     }
 
     /// Unlike other warnings, this is told every time.
     pub fn warn_of_bad_reload(&mut self, error: &Error) {
-        self.warnings.retain(|known| known.kind != BAD_RELOAD);
+        self.warnings.retain(|(known, _)| known.kind != BAD_RELOAD);
         self.warn(Warning::new(
             BAD_RELOAD,
             format!("a saved config was not taken, and nothing changed: {error}"),
@@ -58,7 +64,12 @@ impl Journal {
     }
 
     /// One of each kind that the run has met, oldest first.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
+        self.warnings.iter().map(|(warning, _)| warning)
+    }
+
+    /// Those that still hold, or did a moment ago, newest first.
+    pub fn standing_warnings(&self) -> impl Iterator<Item = &Warning> {
+        self.warnings.iter().rev().filter(|(_, raised)| raised.elapsed() < LINGER).map(|(warning, _)| warning)
     }
 }

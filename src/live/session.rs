@@ -27,7 +27,9 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// A device that takes longer to open is behind a sound server that has stopped.
 const OPEN_PATIENCE: Duration = Duration::from_secs(10);
 /// How often the sound is judged for warnings.
-const JUDGE_INTERVAL: Duration = Duration::from_millis(500);
+const JUDGE_INTERVAL: Duration = Duration::from_secs(1);
+/// Fewer xruns than this may be accidents, and get no advice.
+const TELLING_XRUNS: u64 = 5;
 /// The rate at which settings are checked before any device has been opened.
 const LIKELY_RATE_HZ: u32 = 48_000;
 
@@ -59,6 +61,7 @@ pub struct Session {
     trouble: Option<String>,
     announced: bool,
     judged: Instant,
+    judged_xruns: u64,
     polled: Instant,
     /// These two leave out the connection that is running.
     past_seconds: f64,
@@ -86,6 +89,7 @@ impl Session {
             trouble: None,
             announced: false,
             judged: now,
+            judged_xruns: 0,
             polled: now,
             past_seconds: 0.0,
             past_xruns: 0,
@@ -319,6 +323,9 @@ impl Session {
             ));
             self.announced = true;
         }
+        if let Some(warning) = connection.report.wiring.warning(connection.format) {
+            self.journal.warn(warning);
+        }
         if self.judged.elapsed() >= JUDGE_INTERVAL {
             self.judge();
         }
@@ -329,11 +336,14 @@ impl Session {
         let (State::Running(connection), Some(meters)) = (&self.state, &self.meters) else { return };
         let report = connection.report;
         let mut warnings = report.findings.warnings(report.latency_ms);
-        match report.wiring.warning(connection.format) {
-            // Dead or doubled channels would draw the other warnings too, with the wrong cures.
-            Some(warning) => warnings.push(warning),
-            None if report.wiring.is_doubled() => {}
-            None => warnings.extend(meters.monitor.warnings()),
+        // Dead or doubled channels would draw the monitor's warnings too, with the wrong cures.
+        if report.wiring.warning(connection.format).is_none() && !report.wiring.is_doubled() {
+            warnings.extend(meters.monitor.warnings());
+        }
+        let xruns = self.xruns();
+        if xruns >= TELLING_XRUNS && mem::replace(&mut self.judged_xruns, xruns) < xruns {
+            let message = "the sound keeps dropping out (xruns); raise --buffer, or close other programs";
+            warnings.push(Warning::new("xruns", message));
         }
         if self.recorder.as_ref().is_some_and(Recorder::has_failed) {
             let message =

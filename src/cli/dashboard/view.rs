@@ -45,10 +45,10 @@ pub fn draw(frame: &mut Frame, session: &Session, log: &VecDeque<Event>) {
 
     // All the warnings that fit, and the latest note.
     let warnings =
-        session.journal.warnings().iter().map(|warning| format!("warning: {}", warning.message).yellow());
+        session.journal.standing_warnings().map(|warning| format!("warning: {}", warning.message).yellow());
     let note =
         log.iter().rev().find(|event| matches!(event, Event::Note(_))).map(|note| note.to_string().into());
-    let messages: Vec<Line> = note.into_iter().chain(warnings.rev()).map(Line::from).collect();
+    let messages: Vec<Line> = note.into_iter().chain(warnings).map(Line::from).collect();
     let rows: usize = messages.iter().map(|line| line.width() / usize::from(width.max(11) - 10) + 1).sum();
     let rows = rows.min(usize::from(frame.area().height) / 3) as u16;
 

@@ -29,7 +29,7 @@ pub struct Summary<'a> {
     taps: Option<usize>,
     #[serde(skip_serializing_if = "<[f32]>::is_empty")]
     weights: &'a [f32],
-    warnings: &'a [Warning],
+    warnings: Vec<&'a Warning>,
     #[serde(skip)]
     closing_lines: Vec<String>,
 }
@@ -58,7 +58,7 @@ impl<'a> Summary<'a> {
             findings: status.findings,
             taps,
             weights: if taps.is_some() { &outcome.weights } else { &[] },
-            warnings: session.journal.warnings(),
+            warnings: session.journal.warnings().collect(),
             closing_lines: removed.iter().map(ToString::to_string).chain(recorded).collect(),
         }
     }
