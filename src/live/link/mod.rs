@@ -6,6 +6,7 @@ mod playout;
 mod tape;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use std::sync::{
     Arc,

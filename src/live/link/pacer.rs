@@ -1,14 +1,16 @@
 //! Decides where in the input each output callback reads, so that the backlog stays small and steady.
 //!
-//! Callbacks are often late but never early, so each side's clock is read off its earliest callback in
-//! a window of time, and the backlog is the distance between the two. Positions and times are in frames.
+//! The backlog is what has arrived and is unplayed, plus the part of the next block that the input has
+//! had time to gather. Its median over a window is steady when callbacks are late, and when a busy
+//! sound server pauses both sides. Positions and times are in frames.
 
 use super::{
-    drift::{Backlog, Creep, Servo},
+    drift::{Creep, Leads, Servo},
     tape::LOOK_AHEAD_FRAMES,
+    window::Window,
 };
 
-/// A longer window is surer to hold a punctual callback; a shorter one starts and recovers sooner.
+/// A longer window measures more surely; a shorter one starts and recovers sooner.
 const WINDOW_SECONDS: f64 = 0.1;
 const WINDOW_PERIODS: f64 = 8.0;
 /// How far apart two measurements of one backlog may lie. USB delivers audio once a millisecond.
@@ -45,29 +47,6 @@ enum State {
     },
 }
 
-/// The extremes of the callbacks since `start`.
-struct Window {
-    start: f64,
-    input_lead: f64,
-    output_lead: f64,
-    input_period: f64,
-    output_period: f64,
-    least_spare: f64,
-}
-
-impl Window {
-    fn new(start: f64) -> Self {
-        Self {
-            start,
-            input_lead: f64::NEG_INFINITY,
-            output_lead: f64::NEG_INFINITY,
-            input_period: 0.0,
-            output_period: 0.0,
-            least_spare: f64::INFINITY,
-        }
-    }
-}
-
 /// Backlog beyond the usual, for a device that delivers in bursts.
 struct Margin {
     frames: f64,
@@ -86,13 +65,16 @@ pub struct Pacer {
     rate_hz: f64,
     state: State,
     written: f64,
+    /// The length of the last block, and when it came.
+    arrival: (f64, f64),
     position: f64,
     speed: f64,
     jumped: bool,
     input_period: f64,
     output_period: f64,
     window: Window,
-    last: Option<Backlog>,
+    /// The last window's excess, if that was beyond the tolerance.
+    suspect_excess: Option<f64>,
     margin: Margin,
     creep: Creep,
     /// Present once the two sides have proved to run on different clocks.
@@ -107,13 +89,14 @@ impl Pacer {
             rate_hz: rate_hz.into(),
             state: State::Settling,
             written: 0.0,
+            arrival: (0.0, 0.0),
             position: 0.0,
             speed: 1.0,
             jumped: true,
             input_period: 0.0,
             output_period: 0.0,
             window: Window::new(0.0),
-            last: None,
+            suspect_excess: None,
             margin: Margin::new(0.0, 0, 0.0),
             creep: Creep::default(),
             servo: None,
@@ -142,8 +125,13 @@ impl Pacer {
             self.window.start = now;
         }
         self.written += frames as f64;
-        self.window.input_lead = self.window.input_lead.max(self.written - now);
-        self.window.input_period = self.window.input_period.max(frames as f64);
+        self.arrival = (frames as f64, now);
+        self.window.note_input(frames as f64, self.written - now);
+    }
+
+    /// Says that a device has lost sound, which moves the backlog as drift would.
+    pub fn mark_gap(&mut self) {
+        self.creep = Creep::default();
     }
 
     /// What an output callback that begins at `seconds` is to play, or `None` for silence.
@@ -158,7 +146,8 @@ impl Pacer {
             }
             self.resume(now - since, now);
         }
-        if now - self.window.start >= (WINDOW_SECONDS * self.rate_hz).max(WINDOW_PERIODS * frames) {
+        let period = frames.max(self.arrival.0);
+        if now - self.window.start >= (WINDOW_SECONDS * self.rate_hz).max(WINDOW_PERIODS * period) {
             self.review(now);
         }
         let excess = self.written - self.position - self.target();
@@ -173,9 +162,8 @@ impl Pacer {
             self.underruns += 1;
             return None;
         }
-        self.window.output_lead = self.window.output_lead.max(self.position - now);
-        self.window.output_period = self.window.output_period.max(frames);
-        self.window.least_spare = self.window.least_spare.min(spare);
+        let gathered = (now - self.arrival.1).clamp(0.0, self.arrival.0);
+        self.window.note_output(frames, self.position - now, self.written + gathered - self.position, spare);
 
         let cue =
             Cue { position: self.position, speed: self.speed, jumped: std::mem::take(&mut self.jumped) };
@@ -205,14 +193,12 @@ impl Pacer {
         self.position += frames;
         self.jumped |= frames != 0.0;
         self.creep.skip(frames);
-        if let Some(last) = &mut self.last {
-            last.frames -= frames;
-        }
     }
 
     fn measure_afresh(&mut self, now: f64) {
         self.window = Window::new(now);
-        self.last = None;
+        self.suspect_excess = None;
+        self.mark_gap();
     }
 
     fn resume(&mut self, waited_frames: f64, now: f64) {
@@ -229,29 +215,23 @@ impl Pacer {
     }
 
     fn review(&mut self, now: f64) {
-        let window = std::mem::replace(&mut self.window, Window::new(now));
-        let backlog = Backlog { frames: window.input_lead - window.output_lead, at: now };
-        if !backlog.frames.is_finite() {
-            return;
-        }
+        let mut window = std::mem::replace(&mut self.window, Window::new(now));
+        let Some(backlog) = window.median_backlog() else { return };
         (self.input_period, self.output_period) = (window.input_period, window.output_period);
-        let last = self.last.replace(backlog);
+        let position = self.position;
         if self.state == State::Settling {
-            self.begin(backlog, window.least_spare);
-        } else if last.is_some_and(|last| backlog.follows(last, NOISE_SECONDS * self.rate_hz)) {
-            self.give_back_margin(window.least_spare, now);
-            self.correct(backlog, now - window.start);
+            self.begin(backlog, window.least_spare, now);
         } else {
-            // One odd measurement proves nothing: a pause of both sides gives one too.
-            return;
+            self.give_back_margin(window.least_spare, now);
+            self.correct(backlog, &window, now);
         }
-        self.waiting_frames = self.last.map_or(0.0, |last| last.frames - self.input_period);
+        self.waiting_frames = backlog - (self.position - position) - self.input_period;
     }
 
-    fn begin(&mut self, backlog: Backlog, least_spare: f64) {
-        let spare = least_spare - self.in_whole_periods(backlog.frames - self.target());
-        self.margin = Margin::new(if spare < 0.0 { self.cushion() - spare } else { 0.0 }, 0, backlog.at);
-        self.skip(self.in_whole_periods(backlog.frames - self.target()));
+    fn begin(&mut self, backlog: f64, least_spare: f64, now: f64) {
+        let spare = least_spare - self.in_whole_periods(backlog - self.target());
+        self.margin = Margin::new(if spare < 0.0 { self.cushion() - spare } else { 0.0 }, 0, now);
+        self.skip(self.in_whole_periods(backlog - self.target()));
         self.state = State::Playing;
         self.jumped = true;
     }
@@ -264,16 +244,24 @@ impl Pacer {
         }
     }
 
-    fn correct(&mut self, backlog: Backlog, elapsed_frames: f64) {
-        let excess = backlog.frames - self.target();
-        if excess.abs() > TOLERANCE * self.cushion() {
-            self.skip(self.in_whole_periods(excess));
-        } else if let Some(servo) = &mut self.servo {
-            self.speed = servo.steer(excess, elapsed_frames);
-        } else if let Some(drift) = self.creep.measure(backlog, NOISE_SECONDS * self.rate_hz) {
+    fn correct(&mut self, backlog: f64, window: &Window, now: f64) {
+        let leads = Leads { input: window.input_lead, output: window.output_lead, at: now };
+        let noise_frames = NOISE_SECONDS * self.rate_hz;
+        let drift = self.servo.is_none().then(|| self.creep.measure(leads, noise_frames)).flatten();
+        let (excess, suspect) = (backlog - self.target(), self.suspect_excess.take());
+        if let Some(drift) = drift {
             self.servo = Some(Servo::new(drift, self.rate_hz));
             self.speed = 1.0 + drift;
-            self.skip(backlog.frames - self.target());
+            self.skip(backlog - self.target());
+        } else if excess.abs() > TOLERANCE * self.cushion() {
+            // One odd window proves nothing, and what the leanest callback has needed is no excess.
+            let unneeded = (window.least_spare - self.cushion()).max(0.0);
+            match suspect.filter(|suspect| (suspect - excess).abs() < TOLERANCE * self.cushion()) {
+                Some(_) => self.skip(self.in_whole_periods(excess.min(unneeded))),
+                None => self.suspect_excess = Some(excess),
+            }
+        } else if let Some(servo) = &mut self.servo {
+            self.speed = servo.steer(excess, now - window.start);
         }
     }
 }

@@ -72,6 +72,7 @@ impl Playout {
     /// Says that the device has just played a gap, so that the sound must come back with a fade.
     pub fn mark_gap(&mut self) {
         self.heads.iter_mut().for_each(|head| head.gain.jump(false));
+        self.pacer.mark_gap();
     }
 
     /// Fills a device's interleaved buffer, dealing the link's channels round its own.
@@ -103,6 +104,7 @@ impl Playout {
         while let Some(block) = self.blocks.try_pop() {
             if block.follows_gap {
                 self.tape.mend_gap();
+                self.pacer.mark_gap();
             }
             self.tape.append(block.frames, self.samples.pop_iter());
             self.pacer.arrive(block.frames, block.arrived_seconds);

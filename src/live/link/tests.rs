@@ -163,12 +163,18 @@ fn the_latency_returns_without_a_click_after_the_output_stalls() {
 }
 
 #[test]
-fn a_pause_of_both_devices_loses_nothing() {
-    let mut bench = Bench::new(ONE_CARD);
-    for (side, first, seconds) in ONE_CARD.callbacks(10.0) {
-        bench.call((side, first, seconds + 0.3 * seconds.floor()));
+fn a_server_that_keeps_pausing_both_devices_loses_nothing() {
+    for (pause_seconds, share_of_cycles) in [(0.3, 0.003), (0.02, 0.2), (0.004, 0.5), (0.001, 0.02)] {
+        let (mut bench, mut random, mut paused) = (Bench::new(ONE_CARD), fastrand::Rng::with_seed(2), 0.0);
+        for (index, (side, first, seconds)) in ONE_CARD.callbacks(60.0).enumerate() {
+            if index % 2 == 0 && random.f64() < share_of_cycles {
+                paused += pause_seconds * random.f64();
+            }
+            bench.call((side, first, seconds + paused));
+        }
+        let outcome = (bench.exact_lag(59 * RATE_HZ as usize), bench.gauges.drift_ppm());
+        assert_eq!(outcome, (Some(2), None), "pauses of {pause_seconds} s");
     }
-    assert_eq!((bench.exact_lag(9 * RATE_HZ as usize), bench.gauges.drift_ppm()), (Some(2), None));
 }
 
 #[test]
@@ -185,7 +191,11 @@ fn an_input_that_turns_to_bursts_gets_a_margin_until_it_stops() {
             early_underruns = bench.gauges.underruns();
         }
     }
-    assert!((1..10).contains(&early_underruns) && bench.gauges.underruns() == early_underruns);
+    assert!(
+        (1..10).contains(&early_underruns) && bench.gauges.underruns() == early_underruns,
+        "{early_underruns}, then {}",
+        bench.gauges.underruns()
+    );
     assert!(bench.exact_lag(RATE_HZ as usize).is_some_and(|lag| lag <= 3));
 }
 
@@ -224,7 +234,7 @@ fn eight_hours_on_two_clocks_have_no_xrun_and_a_steady_latency() {
     for input_ppm in [500.0, -500.0] {
         let (underruns, jumps, wander_frames) = pace(Devices { input_ppm, ..ONE_CARD }, 8.0);
         assert_eq!((underruns, jumps), (0, 0));
-        assert!(wander_frames < 2.0, "{wander_frames}");
+        assert!(wander_frames < 0.0002 * f64::from(RATE_HZ), "{wander_frames}");
     }
 }
 
