@@ -1,0 +1,131 @@
+//! Opening the devices, losing them and opening them again.
+
+use std::{
+    mem,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{Session, State};
+use crate::{
+    error::{Error, Result},
+    live::{connection::Connection, meters::Meters, recorder::Recorder},
+    warning::Warning,
+};
+
+/// How often a missing device is looked for.
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+/// A device that takes longer to open is behind a sound server that has stopped.
+const OPEN_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Session {
+    /// Does the control thread's work, and never waits for long. Call it many times a second.
+    pub fn poll(&mut self) -> Result<()> {
+        let now = Instant::now();
+        let interval = now - mem::replace(&mut self.polled, now);
+        if self.trouble.is_some() {
+            self.past_seconds += interval.as_secs_f64();
+        }
+        match &mut self.state {
+            State::Waiting { until } if now >= *until => self.open(),
+            State::Waiting { .. } => {}
+            State::Opening { result, since } => match result.try_recv() {
+                Ok(Ok(connection)) => self.adopt(connection)?,
+                Ok(Err(error)) => self.retry_after(error)?,
+                Err(_) if now - *since < OPEN_PATIENCE => {}
+                Err(_) => self.retry_after(Error::Device(
+                    "the sound device does not answer; restart its sound server, or plug it in again".into(),
+                ))?,
+            },
+            State::Running(connection) => {
+                connection.grant(&self.wishes)?;
+                let health = connection.check();
+                self.listen();
+                if let Err(error) = health {
+                    self.lose(&error)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) {
+        // A take has one rate.
+        let take_rate_hz = self.recorder.as_ref().and(self.meters.as_ref()).map(|m| m.format().rate_hz);
+        let rate_hz = take_rate_hz.or(self.wishes.config.live.rate);
+        let (wishes, shelf) = (self.wishes.clone(), Arc::clone(&self.shelf));
+        let (sender, result) = crossbeam_channel::bounded(1);
+        thread::spawn(move || sender.send(Connection::open(&wishes, rate_hz, &shelf)).is_ok());
+        self.state = State::Opening { result, since: Instant::now() };
+    }
+
+    fn adopt(&mut self, mut connection: Connection) -> Result<()> {
+        let live = &self.wishes.config.live;
+        if let (Some(path), None) = (&live.record, &self.meters) {
+            self.recorder = Some(Recorder::start(path, connection.format, live.seconds)?);
+        }
+        if let (Some(recorder), Some(listener)) = (&self.recorder, connection.for_recorder.take()) {
+            recorder.follow(listener);
+        }
+        if self.meters.as_ref().is_none_or(|meters| meters.format() != connection.format)
+            || self.last_good.is_some()
+        {
+            self.meters = Some(Meters::new(connection.format));
+        }
+        (self.last_good, self.trouble, self.announced) = (None, None, false);
+        self.state = State::Running(Box::new(connection));
+        Ok(())
+    }
+
+    /// After a failure to open: goes back to the last good config, waits for the device, or gives up.
+    fn retry_after(&mut self, error: Error) -> Result<()> {
+        self.state = State::Waiting { until: Instant::now() };
+        if let Some(config) = self.last_good.take() {
+            self.wishes.config = config;
+            self.journal.warn_of_bad_reload(&error);
+            return Ok(());
+        }
+        let may_pass = matches!(error, Error::Device(_)) || self.meters.is_some();
+        if self.wishes.config.live.reconnect != Some(true) || !may_pass {
+            return Err(error);
+        }
+        let reason = error.to_string();
+        if self.trouble.as_ref() != Some(&reason) {
+            let cause = reason.split("; ").next().unwrap_or_default();
+            self.journal.note(format!("waiting for the device: {cause}"));
+        }
+        self.trouble = Some(reason);
+        self.state = State::Waiting { until: Instant::now() + RETRY_INTERVAL };
+        Ok(())
+    }
+
+    fn lose(&mut self, error: &Error) -> Result<()> {
+        self.close(false);
+        if self.wishes.config.live.reconnect != Some(true) {
+            return Err(Error::Device(format!("{error}; check the device, or wait for it with --reconnect")));
+        }
+        self.journal
+            .warn(Warning::new("device_lost", format!("{error}; there was no sound until it came back")));
+        self.retry_after(Error::Device(error.to_string()))
+    }
+
+    pub(super) fn close(&mut self, fade: bool) {
+        self.judge();
+        self.past_xruns = self.xruns();
+        let waiting = State::Waiting { until: Instant::now() };
+        let State::Running(connection) = mem::replace(&mut self.state, waiting) else { return };
+        self.past_seconds += connection.seconds();
+        if fade {
+            connection.fade_out();
+        }
+        let kept = connection.close();
+        if let Some(engine) = kept.as_ref().map(|kept| kept.crossfade.engine()) {
+            (self.status.findings, self.status.latency_ms) = (engine.findings(), engine.latency_ms());
+            self.weights = engine.weights(0);
+        }
+        if let Ok(mut shelf) = self.shelf.lock() {
+            *shelf = kept;
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! A whole run of `live`: it outlasts the devices, which may fail, come back or be changed.
+
+mod lifecycle;
+mod listen;
+
+use std::{
+    mem,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
+
+use crossbeam_channel::Receiver;
+
+use super::{
+    connection::{Connection, Kept, Status, Wishes, find_devices},
+    journal::Journal,
+    meters::Meters,
+    recorder::{Recorder, Take},
+    routing::Routing,
+};
+use crate::{
+    config::{Algorithm, Change, Config, LiveConfig, Settings},
+    error::{Error, Result},
+    warning::Warning,
+};
+
+/// The rate at which settings are checked before any device has been opened.
+const LIKELY_RATE_HZ: u32 = 48_000;
+
+/// What is known only once a run is over.
+pub struct Outcome {
+    /// The filter of the first primary.
+    pub weights: Vec<f32>,
+    pub take: Result<Option<Take>>,
+}
+
+enum State {
+    Waiting { until: Instant },
+    Opening { result: Receiver<Result<Connection>>, since: Instant },
+    Running(Box<Connection>),
+}
+
+pub struct Session {
+    wishes: Wishes,
+    /// The config to go back to if the devices of a new one do not open.
+    last_good: Option<Config>,
+    state: State,
+    shelf: Arc<Mutex<Option<Kept>>>,
+    recorder: Option<Recorder>,
+    meters: Option<Meters>,
+    status: Status,
+    weights: Vec<f32>,
+    pub journal: Journal,
+    /// Why there is no sound, as the user was last told.
+    trouble: Option<String>,
+    announced: bool,
+    judged: Instant,
+    judged_xruns: u64,
+    polled: Instant,
+    /// These two leave out the connection that is running.
+    past_seconds: f64,
+    past_xruns: u64,
+}
+
+impl Session {
+    /// Checks all that can be checked without a device. The first `poll` starts to open them.
+    pub fn new(config: Config) -> Result<Self> {
+        config
+            .settings()?
+            .check_for(Routing::of(&config)?.format(config.live.rate.unwrap_or(LIKELY_RATE_HZ)))?;
+        config.live.record.as_deref().map(Recorder::check).transpose()?;
+        let now = Instant::now();
+        let mut session = Self {
+            wishes: Wishes { config, frozen: false, bypassed: false },
+            last_good: None,
+            state: State::Waiting { until: now },
+            shelf: Arc::default(),
+            recorder: None,
+            meters: None,
+            status: Status::default(),
+            weights: Vec::new(),
+            journal: Journal::default(),
+            trouble: None,
+            announced: false,
+            judged: now,
+            judged_xruns: 0,
+            polled: now,
+            past_seconds: 0.0,
+            past_xruns: 0,
+        };
+        session.wishes.config.warnings().into_iter().for_each(|warning| session.journal.warn(warning));
+        Ok(session)
+    }
+
+    /// Takes a new config, with no gap unless the devices must be opened again. On an error nothing changes.
+    pub fn reconfigure(&mut self, config: Config) -> Result<()> {
+        let (old, new) = (&self.wishes.config.live, &config.live);
+        let running = self.meters.as_ref().map(Meters::format);
+        let rate_hz = new.rate.or(running.map(|format| format.rate_hz)).unwrap_or(LIKELY_RATE_HZ);
+        let format = Routing::of(&config)?.format(rate_hz);
+        config.settings()?.check_for(format)?;
+        let reshaped = running.is_some_and(|old| (old.rate_hz, old.primaries) != (rate_hz, format.primaries));
+        if old.record != new.record || (new.record.is_some() && (reshaped || old.seconds != new.seconds)) {
+            return Err(Error::Usage(
+                "a recording cannot be begun, ended or reshaped during a run; start `live` again".into(),
+            ));
+        }
+        let same_devices = LiveConfig { seconds: new.seconds, reconnect: new.reconnect, ..old.clone() };
+        let before = Config { live: same_devices, ..self.wishes.config.clone() };
+        if before.change_to(&config) == Change::Restart {
+            // With the device away, any name is worth waiting for.
+            if self.trouble.is_none() {
+                find_devices(new)?;
+            }
+            self.last_good = self.connection().map(|_| before).or(self.last_good.take());
+            self.close(true);
+        }
+        config.warnings().into_iter().for_each(|warning| self.journal.warn(warning));
+        self.wishes.config = config;
+        Ok(())
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.wishes.config
+    }
+
+    /// The length of the filter. `auto` has no fixed one.
+    pub fn taps(&self) -> Option<usize> {
+        let rate_hz = self.meters.as_ref().map_or(LIKELY_RATE_HZ, |meters| meters.format().rate_hz);
+        Some(self.settings()).filter(|s| s.algorithm != Algorithm::Auto).map(|s| s.taps_at(rate_hz))
+    }
+
+    pub fn is_bypassed(&self) -> bool {
+        self.wishes.bypassed
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.wishes.frozen
+    }
+
+    /// The settings that are running.
+    pub fn settings(&self) -> Settings {
+        self.wishes.settings().expect("a config is checked before it is taken")
+    }
+
+    pub fn toggle_bypass(&mut self) {
+        self.wishes.bypassed ^= true;
+    }
+
+    pub fn toggle_freeze(&mut self) {
+        self.wishes.frozen ^= true;
+    }
+
+    /// The names of the input and the output, while they are open.
+    pub fn device_names(&self) -> Option<[&str; 2]> {
+        self.connection().map(Connection::names)
+    }
+
+    /// As it last was, while no device is open.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// `None` until a device has been opened.
+    pub fn meters(&self) -> Option<&Meters> {
+        self.meters.as_ref()
+    }
+
+    /// The length of the run: its sound by the input's clock, and any time spent waiting for a device.
+    pub fn seconds(&self) -> f64 {
+        self.past_seconds + self.connection().map_or(0.0, Connection::seconds)
+    }
+
+    pub fn xruns(&self) -> u64 {
+        self.past_xruns + self.connection().map_or(0, Connection::xruns)
+    }
+
+    /// Fades out, closes the devices and finishes the recording. Events may follow from it.
+    pub fn finish(&mut self) -> Outcome {
+        self.close(true);
+        let take = self.recorder.take().map(Recorder::finish).transpose();
+        if let Some(lost) = take.iter().flatten().map(|take| take.lost_seconds).find(|&lost| lost > 0.0) {
+            let message = format!(
+                "the disk was too slow, and {lost:.1} s of the recording are silence; record to a faster disk"
+            );
+            self.journal.warn(Warning::new("recording_gap", message));
+        }
+        Outcome { weights: mem::take(&mut self.weights), take }
+    }
+
+    fn connection(&self) -> Option<&Connection> {
+        match &self.state {
+            State::Running(connection) => Some(connection),
+            _ => None,
+        }
+    }
+}
