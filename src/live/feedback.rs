@@ -58,11 +58,19 @@ fn find_loop(listing: &Value, process_id: u32) -> Option<String> {
     // The server prints some numbers as text.
     let node = |kind: &str, id: &Value| format!("{kind} {}", id.to_string().trim_matches('"'));
     let us = node("process", &process_id.into());
+    let client = |item: &Value| all("clients").find(|c| node("", &c["index"]) == node("", &item["client"]));
+    let is_ours = |item: &Value| {
+        let mut holders = [item].into_iter().chain(client(item));
+        holders.any(|holder| node("process", &holder["properties"]["application.process.id"]) == us)
+    };
     // Another program's input need not lead to its output, but a module's does.
-    let owner = |item: &Value| match node("process", &item["properties"]["application.process.id"]) {
-        process if process == us => Some(process),
-        _ if item["driver"] == "protocol-native.c" || item["owner_module"].is_null() => None,
-        _ => Some(node("module", &item["owner_module"])),
+    let owner = |item: &Value| {
+        let of_module = item["driver"] != "protocol-native.c" && !item["owner_module"].is_null();
+        if is_ours(item) {
+            Some(us.clone())
+        } else {
+            of_module.then(|| node("module", &item["owner_module"]))
+        }
     };
     let feeding_modules: HashSet<_> =
         all("sink_inputs").chain(all("source_outputs")).filter_map(owner).collect();
