@@ -5,6 +5,7 @@ mod view;
 use std::{
     collections::VecDeque,
     io::{self, BufWriter, IsTerminal, Stderr},
+    mem::{self, ManuallyDrop},
     panic,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
@@ -63,7 +64,8 @@ impl Key {
 
 /// Holds the terminal. It is given back when this is dropped, and before the message of a panic.
 pub struct Dashboard {
-    terminal: Terminal<CrosstermBackend<BufWriter<Stderr>>>,
+    /// Never dropped: that would panic once the terminal has been closed, before the take is finished.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stderr>>>>,
     keys: Receiver<Key>,
     log: VecDeque<Event>,
     next_frame: Instant,
@@ -78,7 +80,8 @@ impl Dashboard {
         if dumb || !io::stderr().is_terminal() || !io::stdin().is_terminal() {
             return None;
         }
-        let terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(io::stderr()))).ok()?;
+        let terminal =
+            ManuallyDrop::new(Terminal::new(CrosstermBackend::new(BufWriter::new(io::stderr()))).ok()?);
         terminal::enable_raw_mode().ok()?;
         SCREEN_TAKEN.store(true, Relaxed);
         let report_panic = panic::take_hook();
@@ -118,7 +121,7 @@ impl Dashboard {
             return;
         }
         self.next_frame = Instant::now() + FRAME_INTERVAL;
-        if std::mem::take(&mut self.soiled) {
+        if mem::take(&mut self.soiled) {
             let _ = self.terminal.size().and_then(|size| self.terminal.resize(size.into()));
         }
         let _ = self.terminal.draw(|frame| view::draw(frame, session, &self.log));
