@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 use realfft::num_complex::Complex64;
 
 use super::{
-    lanes::{LANES, Packed, Wide, splat},
+    lanes::{LANES, Lane, Packed, Wide, splat},
     simd,
 };
 
@@ -131,16 +131,19 @@ pub struct Probe {
     level: Level,
     comb: Comb,
     radians_per_sample: f64,
+    /// Zero for the harmonics past the Nyquist frequency, which would measure as echoes of others.
+    audible: Vec<Lane>,
     window: Vec<f32>,
     windowed: Vec<f32>,
 }
 
 impl Probe {
-    pub fn new(groups: usize, longest_span: usize) -> Self {
+    pub fn new(audible: Vec<Lane>, longest_span: usize) -> Self {
         let samples = vec![0.0; longest_span.next_multiple_of(2 * LANES)];
         Self {
             level: simd::level(),
-            comb: Comb::new(groups),
+            comb: Comb::new(audible.len()),
+            audible,
             radians_per_sample: 0.0,
             window: samples.clone(),
             windowed: samples,
@@ -168,6 +171,11 @@ impl Probe {
             *windowed = sample * weight;
         }
         self.comb.measure(&self.windowed, phase - self.radians_per_sample * (self.span() / 2) as f64, gains);
+        for (gains, audible) in gains.iter_mut().zip(&self.audible) {
+            for part in [&mut gains.re, &mut gains.im] {
+                part.iter_mut().zip(audible).for_each(|(gain, audible)| *gain *= audible);
+            }
+        }
     }
 }
 

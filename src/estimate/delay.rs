@@ -3,7 +3,7 @@
 //! For each lag, counted in frames, and a sample of the bins, it keeps `C = Σ λᵃ e·conj(x)` and
 //! `V = Σ λ²ᵃ |e|²|x|²`. Where nothing is coherent, `|C|²/V` stays near [`UNRELATED_SCORE`].
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::dsp::{
@@ -14,10 +14,31 @@ use crate::dsp::{
 
 /// Above one because frames overlap by three quarters.
 pub const UNRELATED_SCORE: f32 = 1.9;
-/// λ. Longer sees fainter paths; shorter lets go of a cured one sooner, and bears more drift.
-const MEMORY: f32 = 0.975;
 /// Bins looked at, in sixteens. Neighbours say much the same, so only every other one is taken.
 const GROUPS: usize = 16;
+
+/// `C` and `V` of sixteen bins.
+#[derive(Clone, Copy)]
+pub struct Coherence {
+    cross: Packed,
+    variance: Lane,
+}
+
+impl Coherence {
+    /// λ. Longer sees fainter paths; shorter lets go of a cured one sooner, and bears more drift.
+    pub const MEMORY: f32 = 0.975;
+    pub const NONE: Self = Self { cross: Packed::ZERO, variance: [0.0; LANES] };
+
+    /// Takes in a frame, and returns `|C|²` and `V`.
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, simd: S, error: Wide<S>, reference: Wide<S>) -> (f32x16<S>, f32x16<S>) {
+        let product = error * reference.conj();
+        let cross = product.plus_scaled(self.cross.load(simd), Self::MEMORY);
+        let variance = load(simd, &self.variance).mul_add(Self::MEMORY.powi(2), product.power());
+        *self = Self { cross: cross.pack(), variance: variance.to_array() };
+        (cross.power(), variance)
+    }
+}
 
 /// What is coherent at one lag.
 #[derive(Clone, Copy, Debug, Default)]
@@ -65,7 +86,7 @@ pub struct Scout {
     /// How many lags lie before zero, where the reference is late.
     late_lags: usize,
     groups: usize,
-    sums: Vec<(Packed, Lane)>,
+    sums: Vec<Coherence>,
     /// `Σ λᵃ|e|²` and `Σ λ²ᵃ|e|²`, which tell how many frames the sums are worth.
     weights: Vec<(Lane, Lane)>,
     scores: Vec<f32>,
@@ -83,7 +104,7 @@ impl Scout {
             errors,
             late_lags,
             groups,
-            sums: vec![(Packed::ZERO, [0.0; LANES]); count * groups],
+            sums: vec![Coherence::NONE; count * groups],
             weights: vec![Default::default(); groups],
             scores: vec![0.0; count],
             sorted: vec![0.0; count],
@@ -106,20 +127,17 @@ impl Scout {
             let errors = self.errors.shelf.aged(self.late_lags.saturating_sub(index));
             let sources = reference.aged(index.saturating_sub(self.late_lags));
             let mut score = splat(simd, 0.0);
-            for (((cross, spread), error), source) in sums.iter_mut().zip(errors).zip(sources) {
-                let product = error.load(simd) * source.load(simd).conj();
-                let sum = product.plus_scaled(cross.load(simd), MEMORY);
-                let variance = load(simd, spread).mul_add(MEMORY * MEMORY, product.power());
-                score += sum.power() / (variance + TINY);
-                (*cross, *spread) = (sum.pack(), variance.to_array());
+            for ((coherence, error), source) in sums.iter_mut().zip(errors).zip(sources) {
+                let (power, variance) = coherence.add(simd, error.load(simd), source.load(simd));
+                score += power / (variance + TINY);
             }
             self.scores[index] = score.reduce_sum() / bins;
         }
         let mut frames = splat(simd, 0.0);
         for ((plain, squared), error) in self.weights.iter_mut().zip(self.errors.shelf.aged(0)) {
             let weight = error.load(simd).power();
-            let sum = load(simd, plain).mul_add(MEMORY, weight);
-            let variance = load(simd, squared).mul_add(MEMORY * MEMORY, weight);
+            let sum = load(simd, plain).mul_add(Coherence::MEMORY, weight);
+            let variance = load(simd, squared).mul_add(Coherence::MEMORY.powi(2), weight);
             frames += sum * sum / (variance + TINY);
             (*plain, *squared) = (sum.to_array(), variance.to_array());
         }
@@ -167,7 +185,7 @@ impl Scout {
 
     pub fn reset(&mut self) {
         self.errors.clear();
-        self.sums.fill((Packed::ZERO, [0.0; LANES]));
+        self.sums.fill(Coherence::NONE);
         self.weights.fill(Default::default());
         self.echoes.fill(Echo::default());
     }

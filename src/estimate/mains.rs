@@ -32,8 +32,7 @@ const CHANCE_SCORE: f32 = 6.0;
 const SURE_EVIDENCE: f32 = 25.0;
 /// Hops over which a signal's power is taken: enough to bridge the pauses of a voice.
 const POWER_HOPS: f32 = 500.0;
-const HOP_SECONDS: f64 = 0.02;
-/// Tracking spreads its work over this many ticks.
+/// A hop is one cycle, or as many as fill the ticks that tracking spreads its work over.
 const FEWEST_TICKS: usize = 4;
 
 /// The pace at which hum near one nominal frequency is measured.
@@ -48,7 +47,7 @@ pub struct Pace {
 impl Pace {
     pub fn new(nominal_hz: f64, rate_hz: u32) -> Self {
         let cycle = f64::from(rate_hz) / nominal_hz;
-        let cycles = (HOP_SECONDS * nominal_hz).round().max((FEWEST_TICKS * BLOCK) as f64 / cycle).ceil();
+        let cycles = ((FEWEST_TICKS * BLOCK) as f64 / cycle).ceil();
         let ticks = (cycles * cycle / BLOCK as f64).round() as usize;
         Self { nominal_radians: TAU / cycle, cycles: 2 * cycles as usize, hop: ticks * BLOCK }
     }
@@ -78,7 +77,6 @@ pub struct Search {
     level: Level,
     pace: Pace,
     probe: Probe,
-    audible: Lane,
     phase: f64,
     /// For each offset, the turn of each harmonic in a hop, and the weighted sum of its gains.
     turns: Vec<Packed>,
@@ -101,7 +99,7 @@ fn offset(index: usize) -> f64 {
 impl Search {
     pub fn new(pace: Pace) -> Self {
         let level = simd::level();
-        let mut probe = Probe::new(1, pace.longest_window());
+        let mut probe = Probe::new(vec![pace.audible(0)], pace.longest_window());
         probe.tune(pace.nominal_radians, pace.cycles);
         let angle = |index| offset(index) * pace.nominal_radians * pace.hop as f64;
         let turn = |index| dispatch!(level, simd => Turns::new(simd, angle(index)).take().pack());
@@ -109,7 +107,6 @@ impl Search {
             level,
             pace,
             probe,
-            audible: pace.audible(0),
             phase: 0.0,
             turns: (0..OFFSETS).map(turn).collect(),
             sums: vec![Packed::ZERO; OFFSETS],
@@ -132,8 +129,11 @@ impl Search {
         self.hops = POWER_HOPS.min(self.hops + 1.0);
         let power = energy(signal.latest(self.pace.hop)) as f32 / self.pace.hop as f32;
         self.signal_power += (power - self.signal_power) / self.hops;
-        let lines = self.floor.iter().zip(&evidence).filter(|(_, evidence)| **evidence > CHANCE_SCORE);
-        let prominence = lines.map(|(floor, _)| 0.5 * floor).sum::<f32>() / (self.signal_power + TINY);
+        let hum_power = (0..LANES).filter(|&lane| evidence[lane] > CHANCE_SCORE).map(|lane| {
+            let sum = &self.sums[best];
+            0.5 * self.floor[lane] * (sum.re[lane].powi(2) + sum.im[lane].powi(2)) / self.weight[lane].powi(2)
+        });
+        let prominence = hum_power.sum::<f32>() / (self.signal_power + TINY);
         let inside = (1..OFFSETS - 1).contains(&best);
         (inside && corroborated(&evidence) > SURE_EVIDENCE).then(|| Sighting {
             radians_per_sample: self.pace.nominal_radians * (1.0 + offset(best)),
@@ -144,7 +144,7 @@ impl Search {
     /// The best offset, and the evidence of each harmonic there.
     #[simd]
     fn weigh<S: Simd>(&mut self, simd: S, gains: &Packed) -> (usize, Lane) {
-        let gains = gains.load(simd).scaled(load(simd, &self.audible));
+        let gains = gains.load(simd);
         let power = gains.power().max((load(simd, &self.power) + gains.power()) * 0.5) + TINY;
         // Without a floor, one moment of silence would outweigh all that follows.
         let floor = (load(simd, &self.floor) * 1.1).max(power * 1e-3).min(power);

@@ -1,1 +1,334 @@
-//! Not yet written.
+//! What causal `auto` does with no settings, through the library's `Engine`.
+
+use signals::{Scene, Take, at_rms, decibels, delayed, difference, drifted, scaled, sum, through};
+use unhum::{Engine, Findings, Format, Settings};
+
+const RATE_HZ: u32 = 16_000;
+const SECOND: usize = RATE_HZ as usize;
+
+struct Run {
+    output: Vec<f32>,
+    findings: Findings,
+    warnings: Vec<&'static str>,
+}
+
+/// Cleans a scene, moved back by the latency. An empty reference stands for none.
+fn run_with(scene: &Scene, mains_hz: Option<f64>) -> Run {
+    let format = Format { rate_hz: scene.rate_hz, primaries: 1, has_reference: !scene.reference.is_empty() };
+    let mut engine = Engine::new(&Settings { mains_hz, ..Settings::default() }, format).unwrap();
+    let latency = engine.latency_frames();
+    assert!(latency as f64 <= 0.003 * f64::from(scene.rate_hz));
+    let (mut output, mut reference) = (scene.primary.clone(), scene.reference.clone());
+    output.resize(output.len() + latency, 0.0);
+    reference.resize(output.len(), 0.0);
+    engine.process(&mut output, &reference);
+    let warnings = engine.warnings().iter().map(|warning| warning.kind).collect();
+    Run { output: output.split_off(latency), findings: engine.findings(), warnings }
+}
+
+fn run(scene: &Scene) -> Run {
+    run_with(scene, None)
+}
+
+#[track_caller]
+fn assert_deeper(what: &str, score: f64, least: f64) {
+    println!("{what}: {score:.1} dB");
+    assert!(score > least, "{what}: {score:.1} dB, not {least}");
+}
+
+#[track_caller]
+fn assert_cleans(what: &str, scene: &Scene, least: f64) -> Findings {
+    let run = run(scene);
+    assert_deeper(what, scene.score_causal(&run.output), least);
+    run.findings
+}
+
+#[track_caller]
+fn assert_near(found: Option<f64>, truth: f64, tolerance: f64) {
+    assert!(found.is_some_and(|found| (found - truth).abs() < tolerance), "{found:?}, not {truth}");
+}
+
+fn take(seed: u64) -> Take {
+    Take::new(seed, RATE_HZ, 10.0)
+}
+
+fn fan(take: &Take) -> Scene {
+    take.fan_scene(take.voice(), &take.short_path(100))
+}
+
+fn hum(take: &Take) -> Scene {
+    take.hum_scene(take.voice(), 50.0)
+}
+
+fn without_reference(scene: Scene) -> Scene {
+    Scene { reference: Vec::new(), ..scene }
+}
+
+/// The scene with its noise scaled by a gain that depends on the frame.
+fn with_noise_gain(scene: Scene, gain: impl Fn(usize) -> f32) -> Scene {
+    let noise = difference(&scene.primary, &scene.wanted);
+    let noise: Vec<f32> = noise.iter().enumerate().map(|(frame, noise)| noise * gain(frame)).collect();
+    Scene { primary: sum(&scene.wanted, &noise), ..scene }
+}
+
+#[test]
+fn finds_and_removes_either_grid_with_and_without_a_reference() {
+    for (seed, mains_hz) in [(1, 50.0), (2, 60.0), (3, 49.6), (4, 60.4)] {
+        let take = take(seed);
+        let scene = take.hum_scene(take.voice(), mains_hz);
+        let findings = assert_cleans("hum", &scene, 40.0);
+        assert_near(findings.mains_hz, mains_hz, 0.1);
+        assert_near(assert_cleans("no reference", &without_reference(scene), 33.0).mains_hz, mains_hz, 0.1);
+    }
+}
+
+#[test]
+fn removes_harmonics_that_the_reference_lacks() {
+    let take = take(5);
+    assert_cleans("sine reference", &take.mix(take.voice(), &take.hum(60.0), &take.mains_sine(60.0)), 38.0);
+}
+
+#[test]
+fn removes_loud_hum_that_the_reference_does_not_hear_at_all() {
+    let take = take(6);
+    assert_cleans("deaf reference", &Scene { reference: take.hiss(0.01), ..hum(&take) }, 30.0);
+}
+
+#[test]
+fn follows_a_named_grid() {
+    for mains_hz in [16.7, 400.0] {
+        let take = Take::new(7, RATE_HZ, 16.0);
+        let scene = take.hum_scene(take.voice(), mains_hz);
+        let run = run_with(&scene, Some(mains_hz));
+        assert_deeper("named grid", scene.score_between(&run.output, 8 * SECOND, 16 * SECOND), 28.0);
+        assert_near(run.findings.mains_hz, mains_hz, mains_hz * 0.003);
+    }
+}
+
+#[test]
+fn learns_hum_under_held_notes_music_and_unbroken_speech() {
+    let take = take(8);
+    for (what, wanted) in
+        [("notes", take.held_notes()), ("music", take.music()), ("unbroken", take.unbroken_voice())]
+    {
+        assert_cleans(what, &take.hum_scene(wanted, 50.0), 28.0);
+    }
+}
+
+#[test]
+fn follows_hum_that_sways() {
+    let sway = |frame: usize| 1.0 + 0.3 * (0.7 * frame as f32 / SECOND as f32).sin();
+    assert_cleans("sway", &with_noise_gain(hum(&take(9)), sway), 22.0);
+}
+
+#[test]
+fn cancels_at_every_rate() {
+    for rate_hz in [8_000, 11_025, 44_100, 96_000, 192_000] {
+        let take = Take::new(10, rate_hz, 6.0);
+        assert_cleans("fan", &fan(&take), 30.0);
+        assert_cleans("hum", &hum(&take), 35.0);
+    }
+}
+
+#[test]
+fn finds_the_length_of_the_path() {
+    let take = take(11);
+    let short = assert_cleans("1 ms", &take.fan_scene(take.voice(), &take.short_path(16)), 35.0);
+    assert!(short.path_ms.is_some_and(|length| length < 5.0), "{short:?}");
+    let long = assert_cleans("half a second", &take.fan_scene(take.voice(), &take.room(0.5)), 23.0);
+    assert!(long.path_ms.is_some_and(|length| (200.0..550.0).contains(&length)), "{long:?}");
+}
+
+#[test]
+fn learns_a_path_under_unbroken_speech_and_music() {
+    let take = take(12);
+    assert_cleans("unbroken", &take.fan_scene(take.unbroken_voice(), &take.short_path(100)), 25.0);
+    assert_cleans("music", &take.fan_scene(take.music(), &take.short_path(100)), 20.0);
+}
+
+#[test]
+fn cancels_hum_and_a_fan_that_take_different_paths() {
+    let take = take(13);
+    let noise =
+        sum(&at_rms(&through(&take.fan(), &take.short_path(100)), 1.0), &at_rms(&take.hum(60.0), 1.0));
+    let source = sum(&at_rms(&take.fan(), 1.0), &at_rms(&take.hum_pickup(60.0, 1), 1.0));
+    let findings = assert_cleans("both", &take.mix(take.voice(), &noise, &source), 25.0);
+    assert!(findings.mains_hz.is_some() && findings.path_ms.is_some(), "{findings:?}");
+}
+
+#[test]
+fn cancels_tones_that_start_late() {
+    let take = Take::new(14, RATE_HZ, 12.0);
+    let tone = |hertz: f64, phase: f64| -> Vec<f32> {
+        let angle = |frame: usize| std::f64::consts::TAU * hertz * frame as f64 / SECOND as f64 + phase;
+        (0..12 * SECOND)
+            .map(|frame| if frame < 5 * SECOND { 0.0 } else { angle(frame).sin() as f32 })
+            .collect()
+    };
+    let scene = take.mix(
+        take.voice(),
+        &sum(&tone(437.0, 1.0), &tone(1213.0, 2.0)),
+        &sum(&tone(437.0, 0.0), &tone(1213.0, 0.0)),
+    );
+    assert_deeper("tones", scene.score_between(&run(&scene).output, 9 * SECOND, 12 * SECOND), 25.0);
+}
+
+#[test]
+fn recovers_when_the_path_or_a_gain_changes() {
+    let take = Take::new(15, RATE_HZ, 12.0);
+    let half = 6 * SECOND;
+    let mut moved = fan(&take);
+    let elsewhere = take.fan_scene(take.voice(), &take.with_seed(16).room(0.1));
+    moved.primary[half..].copy_from_slice(&elsewhere.primary[half..]);
+    let step = |gain: f32| move |frame: usize| if frame < half { 1.0 } else { gain };
+    for (what, scene) in [
+        ("moved", moved),
+        ("fan louder", with_noise_gain(fan(&take), step(1.5))),
+        ("hum softer", with_noise_gain(hum(&take), step(0.7))),
+        ("hum inverted", with_noise_gain(hum(&take), step(-1.0))),
+    ] {
+        assert_deeper(what, scene.score_between(&run(&scene).output, 9 * SECOND, 12 * SECOND), 25.0);
+    }
+}
+
+#[test]
+fn finds_an_early_reference() {
+    for early_ms in [30, 400, 1000] {
+        let scene = fan(&take(17));
+        let on_time = run(&scene).findings.delay_ms.unwrap();
+        let early = Scene { reference: delayed(&scene.reference, -early_ms * SECOND as i64 / 1000), ..scene };
+        let run = run(&early);
+        assert_deeper("early", early.score_between(&run.output, 4 * SECOND, 10 * SECOND), 30.0);
+        assert_near(run.findings.delay_ms, on_time + early_ms as f64, 0.1);
+    }
+}
+
+#[test]
+fn says_by_how_much_a_reference_is_late_and_does_no_harm() {
+    for late_ms in [15, 200, 900] {
+        let scene = fan(&take(18));
+        let on_time = run(&scene).findings.delay_ms.unwrap();
+        let late = Scene { reference: delayed(&scene.reference, late_ms * SECOND as i64 / 1000), ..scene };
+        let run = run(&late);
+        assert_deeper("late", late.score_causal(&run.output), -0.2);
+        assert_near(run.findings.delay_ms, on_time - late_ms as f64, 3.0);
+        assert_eq!(run.warnings.len(), 1, "{:?}", run.warnings);
+    }
+}
+
+#[test]
+fn follows_clock_drift() {
+    for ppm in [40.0, -150.0, 450.0] {
+        // No filter can slide what lies right at the Nyquist frequency.
+        let take = take(19);
+        let scene = take.fan_scene(take.voice(), &through(&take.short_path(100), &[0.25, 0.5, 0.25]));
+        let scene = Scene { reference: drifted(&delayed(&scene.reference, -160), ppm), ..scene };
+        let findings = assert_cleans("drift", &scene, 20.0);
+        assert_near(findings.drift_ppm, ppm, 3.0);
+    }
+    let scene = hum(&take(19));
+    let scene = Scene { reference: drifted(&scene.reference, 100.0), ..scene };
+    assert_deeper("hum drift", scene.score_between(&run(&scene).output, 6 * SECOND, 9 * SECOND), 28.0);
+}
+
+#[test]
+fn minds_neither_level_nor_polarity_nor_offset() {
+    let take = take(20);
+    for scene in [fan(&take), hum(&take)] {
+        let usual = scene.score_causal(&run(&scene).output);
+        for (gain, offset) in [(1e-4, 0.0), (-1.0, 0.0), (1.0, 0.4), (3e4, 0.0)] {
+            let reference = scene.reference.iter().map(|sample| sample * gain + offset).collect();
+            // This fan rumbles right down to 0 Hz, where it cannot be told from an offset.
+            let least = if offset > 0.0 { 30.0 } else { usual - 3.0 };
+            assert_cleans("reference", &Scene { reference, ..scene.clone() }, least);
+        }
+        for gain in [1e-4, 3e4, 2e9] {
+            let [wanted, primary, reference] =
+                [&scene.wanted, &scene.primary, &scene.reference].map(|audio| scaled(audio, gain));
+            assert_cleans("both", &Scene { rate_hz: RATE_HZ, wanted, primary, reference }, usual - 3.0);
+        }
+    }
+}
+
+#[test]
+fn rides_out_dropouts_and_clipping() {
+    let take = Take::new(21, RATE_HZ, 12.0);
+    let trouble = 5 * SECOND..6 * SECOND;
+    for scene in [fan(&take), hum(&take)] {
+        let mut spoilt = [scene.clone(), scene.clone(), scene.clone(), scene];
+        spoilt[0].reference[trouble.clone()].fill(0.0);
+        spoilt[1].reference[trouble.clone()]
+            .iter_mut()
+            .for_each(|sample| *sample = sample.clamp(-0.05, 0.05));
+        spoilt[2].primary[trouble.clone()].fill(0.0);
+        spoilt[3].primary[..trouble.end].fill(0.0);
+        spoilt[3].reference[..trouble.end].fill(0.0);
+        for (what, scene) in ["lost reference", "clipped", "muted primary", "silent start"].iter().zip(spoilt)
+        {
+            assert_deeper(what, scene.score_between(&run(&scene).output, 9 * SECOND, 12 * SECOND), 27.0);
+        }
+    }
+}
+
+#[test]
+fn leaves_a_clean_signal_alone() {
+    let take = take(22);
+    for wanted in [take.voice(), take.held_notes(), take.music()] {
+        for source in [take.fan(), take.hum(50.0), take.with_seed(23).music()] {
+            let findings = assert_cleans("unrelated", &take.clean_scene(wanted.clone(), &source), 55.0);
+            assert_eq!(findings, Findings::default());
+        }
+        assert_cleans("no reference", &without_reference(take.clean_scene(wanted, &take.fan())), 55.0);
+    }
+}
+
+#[test]
+fn the_anti_noise_stops_within_200_ms_of_the_noise() {
+    let take = take(24);
+    for wanted in [take.voice(), take.held_notes(), take.music()] {
+        let hum = take.hum_scene(wanted.clone(), 60.0);
+        for scene in [take.fan_scene(wanted, &take.short_path(100)), without_reference(hum.clone()), hum] {
+            for stop in [5 * SECOND, 6 * SECOND + 777, 7 * SECOND + 3210] {
+                let noise = difference(&scene.primary, &scene.wanted);
+                let stopped = with_noise_gain(scene.clone(), |frame| f32::from(frame < stop));
+                let added = difference(&run(&stopped).output, &stopped.primary);
+                let after = stop + SECOND / 5..stop + SECOND;
+                assert_deeper("after the stop", decibels(&noise[after.clone()], &added[after]), 25.0);
+            }
+        }
+    }
+}
+
+#[test]
+fn each_of_several_primaries_gets_its_own_filter() {
+    let take = take(25);
+    let scenes = [
+        fan(&take),
+        take.fan_scene(take.music(), &take.room(0.1)),
+        take.clean_scene(take.voice(), &take.fan()),
+    ];
+    let format = Format { rate_hz: RATE_HZ, primaries: scenes.len(), has_reference: true };
+    let mut engine = Engine::new(&Settings::default(), format).unwrap();
+    let mut block: Vec<f32> = scenes.iter().flat_map(|scene| scene.primary.clone()).collect();
+    engine.process(&mut block, &scenes[0].reference);
+    for ((scene, output), least) in scenes.iter().zip(block.chunks(10 * SECOND)).zip([30.0, 15.0, 55.0]) {
+        let output = delayed(output, -(engine.latency_frames() as i64));
+        assert_deeper("channel", scene.score_between(&output, 3 * SECOND, 9 * SECOND), least);
+    }
+}
+
+#[test]
+#[ignore = "an hour of audio"]
+fn an_hour_loses_no_depth() {
+    let take = Take::new(26, RATE_HZ, 3600.0);
+    let noise = sum(&at_rms(&through(&take.fan(), &take.room(0.1)), 1.0), &at_rms(&take.hum(50.0), 1.0));
+    let source = sum(&at_rms(&take.fan(), 1.0), &at_rms(&take.hum_pickup(50.0, 1), 1.0));
+    for scene in [fan(&take), hum(&take), take.mix(take.voice(), &noise, &source)] {
+        let output = run(&scene).output;
+        let minute =
+            |index: usize| scene.score_between(&output, index * 60 * SECOND, (index + 1) * 60 * SECOND);
+        let worst = (2..59).map(minute).fold(f64::MAX, f64::min);
+        assert_deeper("second minute", minute(1), 30.0);
+        assert_deeper("worst minute", worst, minute(1) - 3.0);
+    }
+}

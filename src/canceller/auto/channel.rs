@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::referee::Referee;
 use crate::{
-    canceller::steered::{Source, Steered},
+    canceller::steered::{Source, Steered, Verdict},
     dsp::{fft::hann, fir::BLOCK, history::History, lanes::Packed, packed_fft::PackedFft, ramp::Ramp},
 };
 
@@ -54,7 +54,6 @@ impl Part {
     }
 }
 
-#[derive(Clone)]
 pub struct Channel {
     latency: usize,
     pub primary: History,
@@ -105,14 +104,19 @@ impl Channel {
         self.hum.subtract(self.latency, samples);
     }
 
-    /// Call once the source has ended the hop.
-    pub fn steer(&mut self, source: &Source, learning: bool) {
+    /// Call once the source has ended the hop. If hum has just been taken out of it, it is `rewired`:
+    /// what the filter has learnt from the hum need not be true of the noise around it.
+    pub fn steer(&mut self, source: &Source, learning: bool, rewired: bool) {
         if let Some(steered) = &mut self.steered {
             let frame = source.grid.frame();
             let hum =
                 self.hum.predicted.before(self.latency, if self.hum.referee.approves() { frame } else { 0 });
             let lesson = learning.then(|| (self.primary.before(self.latency, frame), hum));
-            steered.begin_hop(source, lesson, self.path.referee.verdict);
+            steered.begin_hop(
+                source,
+                lesson,
+                if rewired { Verdict::Upset } else { self.path.referee.verdict },
+            );
         }
     }
 
@@ -134,7 +138,7 @@ impl Channel {
             // Hum that is found will take over from the path filter, so it starts with that one's credit.
             self.hum.referee = Referee::new(self.path.referee.approves());
         }
-        if self.steered.is_some() {
+        if self.steered.as_ref().is_some_and(|steered| !steered.is_asleep()) {
             self.fft.forward_windowed(
                 self.path.predicted.latest(length),
                 &self.window,

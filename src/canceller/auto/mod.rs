@@ -4,9 +4,10 @@
 //! the rest. All work is done at fixed sample counts, a little at the end of every tick.
 
 mod channel;
+mod offset;
 mod referee;
 
-use self::channel::Channel;
+use self::{channel::Channel, offset::Offset};
 use super::{
     Canceller, Findings, Format, Tuning,
     hum::{Heard, Hum},
@@ -16,8 +17,6 @@ use crate::dsp::{fir::BLOCK, history::History};
 
 /// How far the primaries run behind the reference, so that the filter needs no taps from the future.
 const LATENCY_SECONDS: f64 = 0.00295;
-/// The time over which the reference's DC offset is averaged. Less would bend its lowest notes.
-const OFFSET_SECONDS: f64 = 10.0;
 
 pub struct Auto {
     format: Format,
@@ -31,8 +30,7 @@ pub struct Auto {
     signals: Signals,
     /// The frequency of the hum when taking it off last paid.
     mains_hz: Option<f64>,
-    offset: f32,
-    offset_ticks: f32,
+    offset: Offset,
 }
 
 struct Signals {
@@ -89,8 +87,7 @@ impl Auto {
             source,
             signals,
             mains_hz: None,
-            offset: 0.0,
-            offset_ticks: 0.0,
+            offset: Offset::default(),
         }
     }
 
@@ -99,16 +96,11 @@ impl Auto {
         self.signals.reference.push(samples);
         let hum = &self.hum.in_reference()[self.position % BLOCK..];
         for ((rest, sample), hum) in source.room(self.position).iter_mut().zip(samples).zip(hum) {
-            *rest = sample - self.offset - hum;
+            *rest = sample - self.offset.believed - hum;
         }
     }
 
     fn end_tick(&mut self) {
-        let most_ticks = (OFFSET_SECONDS * f64::from(self.format.rate_hz)) as f32 / BLOCK as f32;
-        self.offset_ticks = most_ticks.min(self.offset_ticks + 1.0);
-        let mean = self.signals.reference.latest(BLOCK).iter().sum::<f32>() / BLOCK as f32;
-        self.offset += (mean - self.offset) / self.offset_ticks;
-
         self.hum.end_tick(&self.signals, self.learning);
         if self.signals.hum_pays() {
             self.mains_hz = self.hum.mains_hz().or(self.mains_hz);
@@ -122,9 +114,11 @@ impl Auto {
         let Some(source) = &mut self.source else { return };
         if tick == ticks {
             source.end_hop();
-            channels.iter_mut().for_each(|channel| channel.steer(source, self.learning));
+            self.offset.hear(self.signals.reference.latest(self.hop));
+            let rewired = self.hum.take_rewired();
+            channels.iter_mut().for_each(|channel| channel.steer(source, self.learning, rewired));
         } else if tick == 2 {
-            source.analyse();
+            source.analyse(self.signals.reference.latest(self.hop));
         }
         if (2..ticks).contains(&tick) {
             for steered in channels.iter_mut().flat_map(|channel| &mut channel.steered) {
@@ -173,19 +167,18 @@ impl Canceller for Auto {
         self.source.iter_mut().for_each(Source::reset);
         self.signals.reference.clear();
         self.signals.channels.iter_mut().for_each(Channel::reset);
-        (self.position, self.mains_hz, self.offset, self.offset_ticks) = Default::default();
+        (self.position, self.mains_hz, self.offset) = Default::default();
     }
 
     fn findings(&self) -> Findings {
-        let mut paths =
-            self.signals.channels.iter().flat_map(|channel| &channel.steered).map(|steered| steered.found);
-        let found = paths.find(|found| found.lag.is_some()).unwrap_or_default();
+        let mut filters = self.signals.channels.iter().flat_map(|channel| &channel.steered);
+        let found = filters.find_map(|steered| steered.survey.found());
         let milliseconds = |frames: f64| 1e3 * frames / f64::from(self.format.rate_hz);
         Findings {
             mains_hz: self.mains_hz,
-            delay_ms: found.lag.map(|lag| milliseconds(lag - self.latency as f64)),
-            drift_ppm: found.drift.map(|drift| 1e6 * drift),
-            path_ms: found.length.map(milliseconds),
+            delay_ms: found.map(|found| milliseconds(found.lag - self.latency as f64)),
+            drift_ppm: found.and_then(|found| found.drift).map(|drift| 1e6 * drift),
+            path_ms: found.and_then(|found| found.length).map(milliseconds),
             ..Findings::default()
         }
     }

@@ -69,12 +69,12 @@ impl Referee {
             recent: Default::default(),
             lasting: Default::default(),
             powers: Default::default(),
-            verdict: if approves { Verdict::Pays } else { Verdict::Useless },
+            verdict: if approves { Verdict::Tolerated } else { Verdict::Useless },
         }
     }
 
     pub fn approves(&self) -> bool {
-        self.verdict == Verdict::Pays
+        self.verdict.is_heard()
     }
 
     /// Hears a frame of the primary and of the `prediction`, with `other` taken off both sides if given.
@@ -89,8 +89,12 @@ impl Referee {
         self.verdict = if self.recent.iter().zip(UPSET).all(|(tally, limit)| tally.significance() < -limit) {
             self.lasting = Default::default();
             if self.approves() { Verdict::Upset } else { Verdict::Useless }
-        } else if !louder && weighted > -DISAPPROVAL && (self.approves() || plain.max(weighted) > APPROVAL) {
+        } else if louder || weighted < -DISAPPROVAL {
+            Verdict::Useless
+        } else if plain.max(weighted) > APPROVAL {
             Verdict::Pays
+        } else if self.approves() {
+            Verdict::Tolerated
         } else {
             Verdict::Useless
         };

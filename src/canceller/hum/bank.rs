@@ -9,7 +9,7 @@ use super::{
     readings::Readings,
 };
 use crate::dsp::{
-    lanes::{Lane, Packed, TINY, load, positions, splat},
+    lanes::{Packed, TINY, positions, splat},
     simd,
 };
 
@@ -29,11 +29,11 @@ const FORECAST_HOPS: usize = 3;
 const LOSS_MEMORY: f32 = 0.95;
 /// The loss added to the unsteady beliefs for each harmonic, so that one odd harmonic cannot bring them in.
 const HANDICAP: f32 = 0.03;
-/// A slower belief starts again from the best one when it is behind by this much for each harmonic, and
+/// The steady belief starts again from the best one when it is behind by this much for each harmonic, and
 /// by more than chance. It then gets so many hops to prove itself.
 const BEATEN_BY: f32 = 0.07;
 const BEATEN_BY_CHANCE: f32 = 2.0;
-const RESTART_HOPS: u32 = 50;
+const RESTART_HOPS: u32 = 100;
 /// No harmonic is taken to be measured better than this share of its power.
 const FINEST_READING: f32 = 1e-8;
 
@@ -164,33 +164,28 @@ impl Bank {
         let Contest { losses, harmonics, best, hops_since_restart } = &mut self.contest;
         *best = (0..BELIEFS).min_by(|a, b| losses[*a].total_cmp(&losses[*b])).unwrap_or(STEADY);
         *hops_since_restart = hops_since_restart.saturating_add(1);
-        if *hops_since_restart <= RESTART_HOPS {
-            return;
-        }
-        let beaten = losses[*best] + BEATEN_BY * *harmonics + BEATEN_BY_CHANCE;
-        for belief in (0..*best).filter(|&belief| losses[belief] > beaten) {
-            for gains in &mut self.gains {
-                gains[belief] = if belief == STEADY { gains[*best].steadied() } else { gains[*best] };
-            }
+        let beaten = losses[STEADY] > losses[*best] + BEATEN_BY * *harmonics + BEATEN_BY_CHANCE;
+        if beaten && *hops_since_restart > RESTART_HOPS {
+            self.gains.iter_mut().for_each(|gains| gains[STEADY] = gains[*best].steadied());
             *hops_since_restart = 0;
         }
     }
 
     /// The gain of each harmonic `hops` after the newest reading.
-    pub fn forecast(&self, hops: f32, audible: &[Lane], forecast: &mut [Packed]) {
-        dispatch!(self.level, simd => self.predict(simd, self.contest.best, hops, audible, forecast));
+    pub fn forecast(&self, hops: f32, forecast: &mut [Packed]) {
+        dispatch!(self.level, simd => self.predict(simd, self.contest.best, hops, forecast));
     }
 
     /// The part of each harmonic that holds still.
-    pub fn steady_part(&self, audible: &[Lane], gains: &mut [Packed]) {
-        dispatch!(self.level, simd => self.predict(simd, STEADY, 0.0, audible, gains));
+    pub fn steady_part(&self, gains: &mut [Packed]) {
+        dispatch!(self.level, simd => self.predict(simd, STEADY, 0.0, gains));
     }
 
     #[simd]
-    fn predict<S: Simd>(&self, simd: S, belief: usize, hops: f32, audible: &[Lane], forecast: &mut [Packed]) {
+    fn predict<S: Simd>(&self, simd: S, belief: usize, hops: f32, forecast: &mut [Packed]) {
         for (group, forecast) in forecast.iter_mut().enumerate() {
             let gain = self.gains[group][belief].predict(simd, hops) + self.carried[group].load(simd);
-            *forecast = gain.scaled(load(simd, &audible[group])).pack();
+            *forecast = gain.pack();
         }
     }
 

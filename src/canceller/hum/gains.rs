@@ -11,13 +11,16 @@ const FIRST_DOUBT: f32 = 10.0;
 const DAMPING: f32 = 0.995;
 /// The share of a surprise that is put down to the wanted signal, up to so many times the unrest seen
 /// with it. More spares notes that sit on a harmonic; less recovers sooner from a wrong level.
-const SURPRISE_BLAMED: f32 = 0.5;
+const SURPRISE_BLAMED: f32 = 0.35;
 const SURPRISE_LIMIT: f32 = 6.0;
-/// Noise falls away over a quarter of a window, but a short window keeps at least this share for a hop.
+/// The noise of each window is raised by this. The shortest often looks quiet by mere chance.
+const WARINESS: [f32; WINDOWS.len()] = [2.5, 1.0, 1.0, 1.0];
+/// Noise falls away this many times within a window, but keeps at least this share for a hop.
+const RELEASES_PER_WINDOW: f32 = 3.0;
 const LEAST_RELEASE: f32 = 0.3;
 /// A level is doubted when taking it off raises the power by this factor, on a mean taken at this pace.
-const HARM_FACTOR: f32 = 1.5;
-const HARM_PACE: f32 = 0.05;
+const HARM_FACTOR: f32 = 2.0;
+const HARM_PACE: f32 = 0.03;
 
 /// How fast the variances grow in one hop, as a share of the harmonic's power.
 #[derive(Clone, Copy)]
@@ -91,8 +94,10 @@ impl Gains {
             .power()
             .mul_add(spread_hops(window).powi(2), load(simd, &view.between));
         let hops = (WINDOWS[window] + 1) as f32;
-        let power = (unrest + (surprise.power() * SURPRISE_BLAMED).min(unrest * SURPRISE_LIMIT)) * hops;
-        let release = (1.0 - 4.0 / hops).max(LEAST_RELEASE);
+        let power = (unrest + (surprise.power() * SURPRISE_BLAMED).min(unrest * SURPRISE_LIMIT))
+            * hops
+            * WARINESS[window];
+        let release = (1.0 - RELEASES_PER_WINDOW / hops).max(LEAST_RELEASE);
         let noise = power.max((load(simd, &self.noise[window]) - power).mul_add(release, power));
         (surprise, noise + TINY)
     }

@@ -6,6 +6,7 @@ mod gains;
 mod phase;
 mod readings;
 mod tracker;
+mod trust;
 mod voice;
 
 use std::f64::consts::TAU;
@@ -84,6 +85,11 @@ impl Hum {
 
     pub fn in_primary(&self, channel: usize) -> &[f32; BLOCK] {
         self.tracker().map_or(&SILENCE, |tracker| tracker.primary(channel))
+    }
+
+    /// True once, when hum that has been found is first gone from the reference.
+    pub fn take_rewired(&mut self) -> bool {
+        self.followed.is_some_and(|grid| std::mem::take(&mut self.grids[grid].tracker.rewired))
     }
 
     pub fn mains_hz(&self) -> Option<f64> {

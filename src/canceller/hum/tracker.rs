@@ -5,6 +5,7 @@ use super::{
     bank::Bank,
     carry::Carry,
     phase::{Evidence, Phase, SMOOTHED},
+    trust::Trust,
     voice::Voice,
 };
 use crate::{
@@ -21,9 +22,6 @@ use crate::{
 const MOST_GROUPS: usize = 8;
 /// Hum is given up when its frequency is known no better than this share of it.
 const LOST_FREQUENCY: f64 = 1.5e-3;
-/// When the primaries' gains will not hold still for this many hops, the reference is taken to be
-/// early or on another clock, and the phase is found without it.
-const DISTRUST_HOPS: usize = 50;
 /// The primaries are not read until the first hum taken out of the reference has passed through.
 const SETTLING_HOPS: u8 = 4;
 
@@ -38,7 +36,6 @@ pub struct Tracker {
     pub pace: Pace,
     hop_seconds: f64,
     latency: usize,
-    audible: Vec<Lane>,
     phase: Phase,
     phase_errors: [f64; SMOOTHED],
     probe: Probe,
@@ -49,8 +46,9 @@ pub struct Tracker {
     primaries: Vec<Line>,
     forecast: Vec<Packed>,
     tick: usize,
-    unsteady_hops: usize,
+    trust: Trust,
     hops_stripped: u8,
+    pub rewired: bool,
 }
 
 impl Tracker {
@@ -63,18 +61,18 @@ impl Tracker {
             pace,
             hop_seconds: pace.hop as f64 / f64::from(format.rate_hz),
             latency,
-            audible,
             phase: Phase::new(0.0, 0.0),
             phase_errors: [0.0; SMOOTHED],
-            probe: Probe::new(groups, pace.longest_window()),
+            probe: Probe::new(audible, pace.longest_window()),
             comb: Comb::new(groups),
             played_radians: 0.0,
             reference: format.has_reference.then(|| line.clone()),
             primaries: vec![line; format.primaries],
             forecast: vec![Packed::ZERO; groups],
             tick: 0,
-            unsteady_hops: 0,
+            trust: Trust::default(),
             hops_stripped: 0,
+            rewired: false,
         }
     }
 
@@ -87,7 +85,7 @@ impl Tracker {
             line.voice.reset();
             line.carry.reset();
         }
-        (self.tick, self.unsteady_hops, self.hops_stripped) = (0, 0, 0);
+        (self.tick, self.trust, self.hops_stripped, self.rewired) = Default::default();
     }
 
     pub fn radians_per_sample(&self) -> f64 {
@@ -159,12 +157,8 @@ impl Tracker {
         if let Some(reference) = &mut self.reference {
             reference.bank.advance(learning, &mut evidence);
         }
-        if self.unsteady_hops >= DISTRUST_HOPS {
+        if !self.trust.review(self.primaries.iter().all(|line| line.bank.is_steady())) {
             evidence = Evidence::default();
-        } else if self.primaries.iter().all(|line| line.bank.is_steady()) {
-            self.unsteady_hops = self.unsteady_hops.saturating_sub(1);
-        } else {
-            self.unsteady_hops += 1;
         }
         for line in &mut self.primaries {
             line.bank.advance(learning, &mut evidence);
@@ -181,9 +175,10 @@ impl Tracker {
         self.played_radians = end;
         if let Some(reference) = &mut self.reference {
             reference.bank.learn(learning, &self.phase_errors);
-            reference.bank.steady_part(&self.audible, &mut self.forecast);
+            reference.bank.steady_part(&mut self.forecast);
             if self.primaries.iter().all(|line| line.carry.is_measured) {
                 self.hops_stripped = self.hops_stripped.saturating_add(1);
+                self.rewired |= self.hops_stripped == SETTLING_HOPS;
             } else {
                 self.forecast.fill(Packed::ZERO);
             }
@@ -199,7 +194,7 @@ impl Tracker {
         }
         for line in &mut self.primaries {
             line.bank.learn(learning, &self.phase_errors);
-            line.bank.forecast(hops_ahead as f32, &self.audible, &mut self.forecast);
+            line.bank.forecast(hops_ahead as f32, &mut self.forecast);
             line.voice.aim(&self.forecast, start, hop);
         }
     }

@@ -17,11 +17,11 @@ pub enum Task {
     Slide,
     Publish,
     Survey,
+    Conclude,
 }
 
-#[derive(Clone)]
 pub struct Agenda {
-    counts: [(Task, usize); 9],
+    counts: [(Task, usize); 10],
     total: usize,
     done: usize,
     /// The next task: its place in `counts`, and which of its kind it is.
@@ -30,20 +30,21 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    pub const EMPTY: Self = Self { counts: [(Task::Predict, 0); 9], total: 0, done: 0, kind: 0, index: 0 };
+    pub const EMPTY: Self = Self { counts: [(Task::Predict, 0); 10], total: 0, done: 0, kind: 0, index: 0 };
 
     pub fn new(grid: Grid, partitions: usize, learning: bool, surveying: bool) -> Self {
-        let learn = usize::from(learning);
+        let (listen, learn) = (usize::from(learning), usize::from(learning && partitions > 0));
         let counts = [
             (Task::Predict, learn * OVERLAP),
-            (Task::Weigh, learn),
+            (Task::Weigh, listen),
             (Task::FollowDrift, learn),
-            (Task::Scout, learn),
+            (Task::Scout, listen),
             (Task::Learn, learn * grid.frame_groups() / GROUPS_PER_TASK),
             (Task::Revise, learn * (partitions + 1)),
             (Task::Slide, partitions),
             (Task::Publish, partitions),
             (Task::Survey, usize::from(surveying) * partitions),
+            (Task::Conclude, usize::from(surveying)),
         ];
         Self { counts, total: counts.iter().map(|(_, count)| count).sum(), ..Self::EMPTY }
     }

@@ -15,6 +15,7 @@ use super::{
     source::Source,
     span::Orders,
     suspicion::Suspicion,
+    tones::Tones,
 };
 use crate::dsp::{
     lanes::{LANES, Lane, Packed, TINY, load, splat},
@@ -35,7 +36,6 @@ const DOUBT_PACE: f32 = 0.2;
 const BLAME_BELIEVED: f32 = 0.6;
 const BLAME_PACE: f32 = 0.3;
 
-#[derive(Clone)]
 pub struct Kalman {
     level: Level,
     groups: usize,
@@ -48,6 +48,7 @@ pub struct Kalman {
     /// The variance of one tap along what the reference really does: `x·k / |x|²`, smoothed.
     pub doubt: Vec<Lane>,
     pub suspicion: Suspicion,
+    pub tones: Tones,
     /// `conj(x)` and `k` of the group in hand.
     history: [Packed; MOST_LAGS],
     gains: [Packed; MOST_LAGS],
@@ -71,6 +72,7 @@ impl Kalman {
             changes: vec![Packed::ZERO; lags * (groups + 1)],
             doubt: vec![[0.0; LANES]; groups],
             suspicion: Suspicion::new(groups),
+            tones: Tones::new(groups),
             history: [Packed::ZERO; MOST_LAGS],
             gains: [Packed::ZERO; MOST_LAGS],
         }
@@ -157,8 +159,7 @@ impl Kalman {
     ) -> f32x16<S> {
         let whole = self.suspicion.whole(group, load(simd, &residual.power[group]), lately, usually);
         // A tone can be cancelled from any lag, so the first two take its blame.
-        let whitened = self.history[1].load(simd).conj().scaled(usually.sqrt().recip());
-        let tones = self.suspicion.of_tones(simd, group, residual.weighted[group].load(simd), whitened);
+        let tones = load(simd, &self.tones.blame[group]);
         let doubt = load(simd, &self.doubt[group]);
         let forgotten = doubt.min(whole) * FORGETTING;
         let mut added = splat(simd, 0.0);

@@ -14,6 +14,7 @@ mod span;
 mod survey;
 mod suspicion;
 mod taps;
+mod tones;
 
 use fearless_simd::Level;
 
@@ -24,7 +25,7 @@ use self::{
     playback::{Playback, add_product, copy_scaled},
     residual::Residual,
     shrink::Shrink,
-    span::{FAR_SIGNIFICANCE, Span},
+    span::Span,
     survey::Survey,
     taps::{Slide, Taps},
 };
@@ -38,29 +39,24 @@ use crate::{
 const PLAYED_AHEAD_HOPS: f64 = OVERLAP as f64 / 2.0 + 0.5;
 /// What has been found is brought up to date once in so many hops.
 const SURVEY_HOPS: u32 = 8;
-/// A reference counts as late, though a filter pays, if this share of the residual comes hops before it.
-const LATE_SHARE: f32 = 0.3;
-
-/// The path as it was last known. Lags are in samples.
-#[derive(Clone, Copy, Default)]
-pub struct Found {
-    /// Of the strongest arrival. Negative where the reference hears it too late.
-    pub lag: Option<f64>,
-    pub length: Option<f64>,
-    /// The lag gained in each sample.
-    pub drift: Option<f64>,
-}
 
 /// What the referee makes of the filter.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Pays,
+    /// It is heard, as it does no harm, but does no clear good either.
+    Tolerated,
     Useless,
     /// It paid until just now, and suddenly does harm.
     Upset,
 }
 
-#[derive(Clone)]
+impl Verdict {
+    pub fn is_heard(self) -> bool {
+        matches!(self, Self::Pays | Self::Tolerated)
+    }
+}
+
 pub struct Steered {
     level: Level,
     grid: Grid,
@@ -72,14 +68,13 @@ pub struct Steered {
     scout: Scout,
     span: Span,
     drift: Drift,
-    survey: Survey,
-    pub found: Found,
+    pub survey: Survey,
     /// What drift does to the taps in this hop, and from then until they are played.
     slide: Option<Slide>,
     slide_ahead: Option<Slide>,
     agenda: Agenda,
     hops_since_survey: u32,
-    paying: bool,
+    verdict: Verdict,
     frame: Vec<f32>,
     predicted: Vec<f32>,
     spectrum: Vec<Packed>,
@@ -102,12 +97,11 @@ impl Steered {
             span: Span::new(grid),
             drift: Drift::default(),
             survey: Survey::new(grid),
-            found: Found::default(),
             slide: None,
             slide_ahead: None,
             agenda: Agenda::EMPTY,
             hops_since_survey: 0,
-            paying: false,
+            verdict: Verdict::Useless,
             frame: vec![0.0; grid.frame()],
             predicted: vec![0.0; grid.frame()],
             spectrum: vec![Packed::ZERO; grid.frame_groups()],
@@ -125,7 +119,7 @@ impl Steered {
     /// it, and any hum that was taken off that.
     pub fn begin_hop(&mut self, source: &Source, lesson: Option<(&[f32], &[f32])>, verdict: Verdict) {
         self.playback.begin_hop(source, &mut self.block_fft);
-        self.paying = verdict == Verdict::Pays;
+        self.verdict = verdict;
         if let Some((primary, hum)) = lesson {
             self.frame.copy_from_slice(primary);
             self.frame.iter_mut().zip(hum).for_each(|(sample, hum)| *sample -= hum);
@@ -133,7 +127,11 @@ impl Steered {
             for dropped in before.filter(|partition| !self.span.partitions.contains(partition)) {
                 self.taps.clear(dropped);
             }
-            if verdict == Verdict::Upset {
+            if self.span.is_asleep() {
+                self.predicted.fill(0.0);
+                self.kalman.reset();
+                self.drift = Drift::default();
+            } else if verdict == Verdict::Upset {
                 self.forget_residual();
                 self.span.blame_all();
             }
@@ -155,7 +153,7 @@ impl Steered {
                 Task::FollowDrift => self.follow_drift(source),
                 Task::Scout => {
                     self.scout.observe(&self.residual.weighted, &source.sampled);
-                    self.span.plan(&self.scout, self.paying);
+                    self.span.plan(&self.scout, self.kalman.tones.heard, self.verdict.is_heard());
                 }
                 Task::Learn => {
                     let groups = index * GROUPS_PER_TASK..(index + 1) * GROUPS_PER_TASK;
@@ -169,7 +167,17 @@ impl Steered {
                     self.slide.iter().for_each(|slide| self.taps.slide(partition, index == 0, slide))
                 }
                 Task::Publish => self.publish(partition, source),
-                Task::Survey => self.survey(partition),
+                Task::Survey => self.survey.measure(partition, &self.taps),
+                Task::Conclude => {
+                    let paying = self.verdict == Verdict::Pays;
+                    self.survey.conclude(
+                        &self.span.partitions,
+                        &self.taps,
+                        &self.scout,
+                        self.drift.rate(),
+                        paying,
+                    );
+                }
             }
         }
     }
@@ -190,6 +198,7 @@ impl Steered {
         self.frame_fft.forward_windowed(&self.frame, &source.window, &mut self.residual.error);
         self.residual.weigh();
         self.kalman.suspicion.prepare(source, &self.residual);
+        self.kalman.tones.observe(&self.residual.weighted, source);
     }
 
     fn follow_drift(&mut self, source: &Source) {
@@ -217,24 +226,8 @@ impl Steered {
         self.playback.set_next(partition, spectrum, source, &mut self.block_fft);
     }
 
-    fn survey(&mut self, partition: usize) {
-        self.survey.measure(partition, &self.taps);
-        if partition + 1 < self.span.partitions.end {
-            return;
-        }
-        let (lag, echo) = self.scout.strongest();
-        let late = if self.paying { lag < -1.5 && echo.share > LATE_SHARE } else { lag < 0.0 };
-        if late && echo.significance > FAR_SIGNIFICANCE {
-            self.found = Found { lag: Some(f64::from(lag) * self.grid.hop as f64), ..Found::default() };
-        } else if let Some(extent) =
-            self.survey.extent(&self.span.partitions, &self.taps).filter(|_| self.paying)
-        {
-            self.found = Found {
-                lag: Some(extent.start as f64),
-                length: Some(extent.len() as f64),
-                drift: Some(self.drift.rate() / self.grid.hop as f64).filter(|&drift| drift != 0.0),
-            };
-        }
+    pub fn is_asleep(&self) -> bool {
+        self.span.is_asleep()
     }
 
     /// The partitions in use, each with the lag of its first tap.
@@ -249,6 +242,7 @@ impl Steered {
     fn forget_residual(&mut self) {
         self.residual.reset();
         self.kalman.suspicion.reset();
+        self.kalman.tones.reset();
         self.scout.reset();
     }
 
@@ -258,7 +252,8 @@ impl Steered {
         self.playback.reset();
         self.kalman.reset();
         self.span.reset();
-        (self.drift, self.found) = Default::default();
+        self.drift = Drift::default();
+        self.survey.reset();
         (self.slide, self.slide_ahead, self.agenda, self.hops_since_survey) = (None, None, Agenda::EMPTY, 0);
     }
 }

@@ -13,12 +13,12 @@ use crate::dsp::{
     simd,
 };
 
-#[derive(Clone)]
 pub struct Playback {
     level: Level,
+    /// Empty while out of use.
     head: Vec<f32>,
     next_head: Vec<f32>,
-    /// The second partition, which must wait for the hop's last sample. Empty while out of use.
+    /// The second partition, which must wait for the hop's last sample.
     next_second: Vec<Packed>,
     /// What the later partitions will add to the next hop.
     next_tail: Vec<Packed>,
@@ -29,8 +29,8 @@ impl Playback {
     pub fn new(grid: Grid) -> Self {
         Self {
             level: simd::level(),
-            head: vec![0.0; grid.hop],
-            next_head: vec![0.0; grid.hop],
+            head: Vec::with_capacity(grid.hop),
+            next_head: Vec::with_capacity(grid.hop),
             next_second: vec![Packed::ZERO; grid.block_groups()],
             next_tail: vec![Packed::ZERO; grid.block_groups()],
             tail: vec![0.0; grid.hop],
@@ -49,7 +49,10 @@ impl Playback {
 
     pub fn set_next(&mut self, partition: usize, spectrum: &[Packed], source: &Source, fft: &mut PackedFft) {
         match partition {
-            0 => copy_scaled(&fft.inverse(spectrum)[..self.head.len()], &mut self.next_head),
+            0 => {
+                self.next_head.resize(self.tail.len(), 0.0);
+                copy_scaled(&fft.inverse(spectrum)[..self.tail.len()], &mut self.next_head);
+            }
             1 => self.next_second.copy_from_slice(spectrum),
             _ => add_product(self.level, &mut self.next_tail, spectrum, source.blocks.aged(partition - 2)),
         }
@@ -64,13 +67,13 @@ impl Playback {
     }
 
     fn clear_next(&mut self) {
-        self.next_head.fill(0.0);
+        self.next_head.clear();
         self.next_second.fill(Packed::ZERO);
         self.next_tail.fill(Packed::ZERO);
     }
 
     pub fn reset(&mut self) {
-        self.head.fill(0.0);
+        self.head.clear();
         self.tail.fill(0.0);
         self.clear_next();
     }

@@ -18,7 +18,6 @@ const LOWEST_FLOOR: f32 = 3e-3;
 /// The share of the cells that say something new, as frames overlap and the window blurs bins.
 const INDEPENDENT_CELLS: f32 = 0.2;
 
-#[derive(Clone)]
 pub struct Residual {
     level: Level,
     /// The spectrum of the primary less the prediction.

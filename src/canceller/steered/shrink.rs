@@ -12,7 +12,6 @@ use crate::dsp::{
 /// A band is dropped where its power is under this share of its variance. More spares music; less cancels sooner.
 const LEAST_CLEARANCE: f32 = 0.5;
 
-#[derive(Clone)]
 pub struct Shrink {
     level: Level,
     /// The inverse of the variance of each bin of a partition.

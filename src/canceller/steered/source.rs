@@ -10,6 +10,7 @@ use crate::{
         fir::BLOCK,
         history::History,
         lanes::{LANES, Lane, Packed, TINY, blur, load},
+        level::energy,
         packed_fft::PackedFft,
         shelf::Shelf,
         simd,
@@ -31,11 +32,13 @@ pub struct Source {
     /// Spectra of windowed frames, for learning.
     pub frames: Shelf,
     /// The same with every cell scaled to a magnitude near one, whole and as the scouts sample them.
-    whitened: Vec<Packed>,
+    pub whitened: Vec<Packed>,
     pub sampled: Sampled,
     pub mean_power: Vec<Lane>,
-    power: Vec<Lane>,
+    pub power: Vec<Lane>,
     hops_heard: f32,
+    /// The power that a tone would have in its bin, if it were all of the reference, hum included.
+    pub whole_tone_power: f32,
     pub window: Vec<f32>,
     pub block_fft: PackedFft,
     pub frame_fft: PackedFft,
@@ -56,6 +59,7 @@ impl Source {
             mean_power: vec![[0.0; LANES]; groups],
             power: vec![[0.0; LANES]; groups],
             hops_heard: 0.0,
+            whole_tone_power: 0.0,
             window: hann(grid.frame()),
             block_fft: PackedFft::new(2 * grid.hop),
             frame_fft: PackedFft::new(grid.frame()),
@@ -79,8 +83,9 @@ impl Source {
         self.recent.copy_within(hop.., 0);
     }
 
-    /// Analyses the frame that ended with the last hop.
-    pub fn analyse(&mut self) {
+    /// Analyses the frame that ended with the last hop, given a hop of the reference with its hum.
+    pub fn analyse(&mut self, whole: &[f32]) {
+        self.whole_tone_power = (energy(whole) * self.grid.hop as f64) as f32;
         self.frame_fft.forward_windowed(
             self.history.latest(self.grid.frame()),
             &self.window,

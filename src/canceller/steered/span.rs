@@ -21,9 +21,12 @@ const OPENING_DECAY: f32 = 2.8;
 /// A partition at either end is dropped when less than this share of it has been kept for so many hops.
 const USEFUL_SHARE: f32 = 0.02;
 const PATIENCE_HOPS: u32 = 40;
+/// The filter goes to sleep after this many hops in which it did not pay, and no lag was this significant.
+const WAKEFUL_HOPS: u32 = 100;
+const WAKING_SIGNIFICANCE: f32 = 6.0;
 
 /// What the Kalman filters are to do in one hop, besides learning.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Orders {
     /// The lags, in hops, that were learnt in the hop before, and those to learn now.
     pub lags_before: Range<usize>,
@@ -32,7 +35,6 @@ pub struct Orders {
     pub blame: [f32; MOST_LAGS],
 }
 
-#[derive(Clone)]
 pub struct Span {
     grid: Grid,
     pub partitions: Range<usize>,
@@ -41,6 +43,7 @@ pub struct Span {
     /// For each partition, for how many hops nothing has spoken for it.
     idle_hops: Vec<u32>,
     opening_hops: u32,
+    useless_hops: u32,
 }
 
 impl Span {
@@ -52,14 +55,20 @@ impl Span {
             next: 0..FIRST_SPAN,
             idle_hops: vec![0; grid.partitions + 1],
             opening_hops: OPENING_HOPS,
+            useless_hops: 0,
         }
     }
 
     /// Takes up the last plan, and returns the partitions that were in use until now.
     pub fn begin_hop(&mut self) -> Range<usize> {
-        self.orders.lags_before =
-            std::mem::replace(&mut self.orders.lags, self.next.start..self.next.end + 1);
+        let lags = self.next.start..self.next.end + usize::from(!self.next.is_empty());
+        self.orders.lags_before = std::mem::replace(&mut self.orders.lags, lags);
         std::mem::replace(&mut self.partitions, self.next.clone())
+    }
+
+    /// With nothing to cancel, no partition is in use, and only the scouts are at work.
+    pub fn is_asleep(&self) -> bool {
+        self.partitions.is_empty()
     }
 
     /// Notes how much of a partition stood clear of its uncertainty.
@@ -69,8 +78,22 @@ impl Span {
     }
 
     /// Shares out the blame for this hop, and plans the next one's span.
-    pub fn plan(&mut self, scout: &Scout, paying: bool) {
+    pub fn plan(&mut self, scout: &Scout, tone_heard: bool, paying: bool) {
+        let (lag, strongest) = scout.strongest();
+        let related = tone_heard || (lag > -0.5 && strongest.significance > WAKING_SIGNIFICANCE);
+        self.useless_hops = if paying || related { 0 } else { self.useless_hops.saturating_add(1) };
+        if self.is_asleep() {
+            if related {
+                self.next = self.with_strongest(0..FIRST_SPAN, scout, false);
+                self.blame_all();
+            }
+            return;
+        }
         self.share_blame(scout);
+        if self.useless_hops > WAKEFUL_HOPS {
+            self.next = 0..0;
+            return;
+        }
         let Range { mut start, mut end } = self.with_strongest(self.trimmed(), scout, paying);
         let heard = |lag: usize| scout.echoes()[lag].significance > NEAR_SIGNIFICANCE;
         for _ in 0..2 {
@@ -133,11 +156,12 @@ impl Span {
     /// Blames every lag, as at the start.
     pub fn blame_all(&mut self) {
         self.opening_hops = OPENING_HOPS;
+        self.idle_hops.fill(0);
     }
 
     pub fn reset(&mut self) {
         (self.partitions, self.next, self.orders) = (0..0, 0..FIRST_SPAN, Orders::default());
-        self.idle_hops.fill(0);
+        self.useless_hops = 0;
         self.blame_all();
     }
 }

@@ -4,12 +4,9 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::{residual::Residual, source::Source};
-use crate::{
-    dsp::{
-        lanes::{LANES, Lane, Packed, TINY, Wide, blur, load, splat},
-        simd,
-    },
-    estimate::delay::UNRELATED_SCORE,
+use crate::dsp::{
+    lanes::{LANES, Lane, TINY, blur, load, splat},
+    simd,
 };
 
 /// How quickly the levels are followed in a hop. Slower rides out words, faster meets a new noise.
@@ -21,27 +18,11 @@ const CLEARNESS_RANGE: f32 = 1e3;
 /// The most that one bin is suspected of, over the mean. Where the reference is all but empty, the
 /// residual would allow any gain at all, and wild taps there would spill into the other bins.
 const LARGEST_SUSPICION: f32 = 1.5;
-/// The share of a tone's sums kept in each hop.
-const TONE_MEMORY: f32 = 0.98;
-/// How far over chance one bin's coherence must be. Lower follows tones sooner, and held notes too.
-const TONE_THRESHOLD: f32 = 8.0;
 
-#[derive(Clone, Copy)]
-struct Bins {
-    /// `C`, `V` and `Σ λᵃ|e|²` as a scout keeps them, but for each bin alone.
-    cross: Packed,
-    variance: Lane,
-    weight: Lane,
-}
-
-const SILENT: Bins = Bins { cross: Packed::ZERO, variance: [0.0; LANES], weight: [0.0; LANES] };
-
-#[derive(Clone)]
 pub struct Suspicion {
     level: Level,
     /// The mean of the reference's power over the residual's, which the gaps rule.
     clearness: Vec<Lane>,
-    tones: Vec<Bins>,
     residual_power: f32,
     largest: f32,
     /// The hops that the levels are a mean of.
@@ -53,7 +34,6 @@ impl Suspicion {
         Self {
             level: simd::level(),
             clearness: vec![[0.0; LANES]; groups],
-            tones: vec![SILENT; groups],
             residual_power: 0.0,
             largest: 0.0,
             hops: 0.0,
@@ -95,29 +75,8 @@ impl Suspicion {
         (clearness + TINY).recip().min(self.largest)
     }
 
-    /// The share of the residual that is coherent with the reference in one bin alone, as it is when
-    /// the path of a tone changes. A scout, which pools the bins, would miss it.
-    #[inline(always)]
-    pub fn of_tones<S: Simd>(
-        &mut self,
-        simd: S,
-        group: usize,
-        error: Wide<S>,
-        whitened: Wide<S>,
-    ) -> f32x16<S> {
-        let sums = &mut self.tones[group];
-        let product = error * whitened.conj();
-        let cross = product.plus_scaled(sums.cross.load(simd), TONE_MEMORY);
-        let variance = load(simd, &sums.variance).mul_add(TONE_MEMORY * TONE_MEMORY, product.power());
-        let weight = load(simd, &sums.weight).mul_add(TONE_MEMORY, error.power());
-        *sums = Bins { cross: cross.pack(), variance: variance.to_array(), weight: weight.to_array() };
-        let excess = cross.power() - variance * (TONE_THRESHOLD * UNRELATED_SCORE);
-        (excess / weight.mul_add(weight, TINY)).max(0.0).min(1.0)
-    }
-
     pub fn reset(&mut self) {
         self.clearness.fill([0.0; LANES]);
-        self.tones.fill(SILENT);
         (self.residual_power, self.hops) = (0.0, 0.0);
     }
 }

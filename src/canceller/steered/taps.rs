@@ -21,7 +21,6 @@ const TAPER_HOPS: Range<f32> = 0.6..1.7;
 const MARGIN: usize = SLIDE_TAPS / 2;
 
 /// A delay by a fraction of a sample, or by a few samples.
-#[derive(Clone)]
 pub struct Slide([f32; SLIDE_TAPS]);
 
 impl Slide {
@@ -39,7 +38,6 @@ impl Slide {
     }
 }
 
-#[derive(Clone)]
 pub struct Taps {
     level: Level,
     grid: Grid,
