@@ -37,6 +37,10 @@ impl<'a> CausalPass<'a> {
 
     /// The next block and its cleaned channels, one after another.
     pub fn next_block(&mut self) -> Result<Option<(&mut Block, &[f32])>> {
+        if self.engine.latency_frames() == 0 {
+            self.given = self.read_and_process()?;
+            return Ok((!self.ended).then_some((&mut self.given, &self.cleaned)));
+        }
         while !self.ended && self.waiting.front().is_none_or(|block| block.frames() > self.ready[0].len()) {
             self.feed()?;
         }
@@ -50,7 +54,8 @@ impl<'a> CausalPass<'a> {
         Ok(Some((&mut self.given, &self.cleaned)))
     }
 
-    fn feed(&mut self) -> Result<()> {
+    /// Leaves what the engine gives for the next block in `cleaned`.
+    fn read_and_process(&mut self) -> Result<Block> {
         let mut block = std::mem::take(&mut self.given);
         self.take.read_block(self.frames_read, self.take.block_frames(), &mut block)?;
         self.frames_read += block.frames() as u64;
@@ -62,6 +67,11 @@ impl<'a> CausalPass<'a> {
         }
         self.cleaned.clone_from(&block.primaries);
         self.engine.process(&mut self.cleaned, &block.reference);
+        Ok(block)
+    }
+
+    fn feed(&mut self) -> Result<()> {
+        let block = self.read_and_process()?;
         let dropped = self.frames_to_drop.min(block.frames());
         self.frames_to_drop -= dropped;
         for (ready, channel) in self.ready.iter_mut().zip(self.cleaned.chunks(block.frames().max(1))) {

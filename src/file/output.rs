@@ -63,7 +63,7 @@ impl<'a> Output<'a> {
         let bytes = if self.keeps_all { &*stored } else { &self.selected };
         match &mut self.writer {
             Writer::File(writer) => writer.write(bytes),
-            Writer::Stream(writer) => writer.write(bytes),
+            Writer::Stream(writer) => writer.write_now(bytes),
         }
         .map_err(|error| self.destination.explain(error))
     }

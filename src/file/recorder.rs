@@ -8,12 +8,15 @@ use crate::error::{Error, Result};
 impl WavWriter<File> {
     /// Starts a file of `F32` samples. One that exists is never replaced.
     pub fn create_new(path: &Path, layout: Layout) -> Result<Self> {
-        File::create_new(path).and_then(|file| Self::new(file, layout, &[], None)).map_err(Error::io(path))
+        let file = File::create_new(path).map_err(Error::io(path))?;
+        let mut writer = Self::new(file, layout, &[], None).map_err(Error::io(path))?;
+        writer.write_now(&[]).map_err(Error::io(path))?;
+        Ok(writer)
     }
 
     /// Appends whole interleaved frames.
     pub fn write_samples(&mut self, samples: &[f32]) -> io::Result<()> {
-        self.write(&samples.iter().flat_map(|sample| sample.to_le_bytes()).collect::<Vec<_>>())
+        self.write_now(&samples.iter().flat_map(|sample| sample.to_le_bytes()).collect::<Vec<_>>())
     }
 
     /// Makes the header true of the audio so far.

@@ -151,7 +151,7 @@ impl Coder<4> for Integer {
         // Adding this rounds to a whole number and leaves it in the low bits. Unlike a cast, it is vectorised.
         const ROUNDER: f64 = (3_u64 << 51) as f64;
         let exact = f64::from(self.value(word)) - noise * self.full_scale;
-        let held = exact.max(-self.full_scale).min(self.full_scale - 1.0);
+        let held = exact.clamp(-self.full_scale, self.full_scale - 1.0);
         let whole = (held + ROUNDER).to_bits() as i32;
         ((whole << self.shift ^ self.sign_flip).to_le_bytes(), (exact - held).abs() > 0.5)
     }

@@ -27,7 +27,7 @@ struct Hollow {
 impl Write for Hollow {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.position == 0 {
-            self.front = bytes.into();
+            self.front = bytes[..bytes.len().min(100)].into();
         }
         self.position += bytes.len() as u64;
         self.length = self.length.max(self.position);

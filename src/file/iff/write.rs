@@ -1,6 +1,6 @@
 //! Writing WAV, which becomes RF64 past 4 GiB.
 
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 
 use super::wav_format;
 use crate::file::{
@@ -11,31 +11,44 @@ use crate::file::{
 /// The body of a `ds64` chunk: three sizes and an empty table.
 const DS64_BYTES: usize = 28;
 
-pub struct WavWriter<W> {
-    out: W,
+/// Audio is written in whole, aligned pieces of this size, which halves what the system's cache spends on it.
+const PIECE_BYTES: usize = 1 << 17;
+
+pub struct WavWriter<W: Write> {
+    out: BufWriter<W>,
     layout: Layout,
     /// The metadata, ready to write. It goes in front of the audio, where a reader of a pipe finds it.
     metadata: Vec<u8>,
     /// Whether the header has room to become RF64.
     may_be_long: bool,
+    header_bytes: u64,
     data_bytes: u64,
 }
 
 impl<W: Write> WavWriter<W> {
     /// Writes the header. Where `frames` is not known, it says that the audio runs to the end of the file.
     pub fn new(out: W, layout: Layout, metadata: &[Chunk], frames: Option<u64>) -> io::Result<Self> {
-        let mut writer = Self { out, layout, metadata: joined(metadata), may_be_long: false, data_bytes: 0 };
+        let (out, metadata) = (BufWriter::with_capacity(PIECE_BYTES, out), joined(metadata));
+        let mut writer = Self { out, layout, metadata, may_be_long: false, header_bytes: 0, data_bytes: 0 };
         let data_bytes = frames.map(|frames| frames * layout.frame_bytes() as u64);
         writer.may_be_long = data_bytes.is_none_or(|bytes| writer.riff_bytes(bytes + 1) >= u32::MAX.into());
         let header = writer.header(data_bytes, data_bytes.unwrap_or(0) % 2);
+        writer.header_bytes = header.len() as u64;
         writer.out.write_all(&header)?;
         Ok(writer)
     }
 
     /// Appends whole frames.
     pub fn write(&mut self, frames: &[u8]) -> io::Result<()> {
-        self.out.write_all(frames)?;
+        let room = PIECE_BYTES - ((self.header_bytes + self.data_bytes) % PIECE_BYTES as u64) as usize;
+        let (first, rest) = frames.split_at(room.min(frames.len()));
         self.data_bytes += frames.len() as u64;
+        [first].into_iter().chain(rest.chunks(PIECE_BYTES)).try_for_each(|piece| self.out.write_all(piece))
+    }
+
+    /// As `write`, for a reader who is waiting.
+    pub fn write_now(&mut self, frames: &[u8]) -> io::Result<()> {
+        self.write(frames)?;
         self.out.flush()
     }
 
@@ -88,7 +101,7 @@ impl<W: Write + Seek> WavWriter<W> {
         let trailer = [vec![0; (self.data_bytes % 2) as usize], joined(metadata)].concat();
         self.out.write_all(&trailer)?;
         self.revise_header(trailer.len() as u64)?;
-        Ok(self.out)
+        Ok(self.out.into_inner()?)
     }
 
     /// Makes the header true of the audio so far, which `trailer_bytes` follow.
