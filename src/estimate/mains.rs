@@ -90,6 +90,7 @@ pub struct Search {
     /// The mean power of the whole signal, and the hops that it is taken over.
     signal_power: f32,
     hops: f32,
+    pub sighting: Option<Sighting>,
 }
 
 fn offset(index: usize) -> f64 {
@@ -117,11 +118,12 @@ impl Search {
             variance: [0.0; LANES],
             signal_power: 0.0,
             hops: 0.0,
+            sighting: None,
         }
     }
 
     /// Call once in each hop of the pace.
-    pub fn listen(&mut self, signal: &History) -> Option<Sighting> {
+    pub fn listen(&mut self, signal: &History) {
         self.phase = (self.phase + self.pace.nominal_radians * self.pace.hop as f64) % TAU;
         let mut gains = [Packed::ZERO];
         self.probe.measure(signal.latest(self.probe.span()), self.phase, &mut gains);
@@ -135,10 +137,10 @@ impl Search {
         });
         let prominence = hum_power.sum::<f32>() / (self.signal_power + TINY);
         let inside = (1..OFFSETS - 1).contains(&best);
-        (inside && corroborated(&evidence) > SURE_EVIDENCE).then(|| Sighting {
+        self.sighting = (inside && corroborated(&evidence) > SURE_EVIDENCE).then(|| Sighting {
             radians_per_sample: self.pace.nominal_radians * (1.0 + offset(best)),
             prominence,
-        })
+        });
     }
 
     /// The best offset, and the evidence of each harmonic there.
@@ -174,7 +176,7 @@ impl Search {
     pub fn reset(&mut self) {
         self.sums.fill(Packed::ZERO);
         [self.power, self.floor, self.weight, self.energy, self.variance] = [[0.0; LANES]; 5];
-        self.hops = 0.0;
+        (self.hops, self.sighting) = (0.0, None);
     }
 }
 

@@ -109,7 +109,10 @@ impl Auto {
         self.position %= self.hop;
         let channels = &mut self.signals.channels;
         if tick == 1 {
-            channels.iter_mut().for_each(|channel| channel.judge(self.hum.mains_hz().is_some()));
+            for (index, channel) in channels.iter_mut().enumerate() {
+                channel.hum.referee.wary = self.hum.may_be_notes(index);
+                channel.judge(self.hum.mains_hz().is_some());
+            }
         }
         let Some(source) = &mut self.source else { return };
         if tick == ticks {

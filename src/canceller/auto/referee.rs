@@ -19,6 +19,8 @@ const RECENT_MEMORY: f32 = 0.5;
 const LASTING_MEMORY: f32 = 0.97;
 /// Standard deviations of lasting gain that win approval. Lower starts sooner, and touches clean audio.
 const APPROVAL: f32 = 7.0;
+/// The same, of the plain votes alone, while wary.
+const WARY_APPROVAL: f32 = 16.0;
 /// Standard deviations of lasting harm that lose it.
 const DISAPPROVAL: f32 = 2.0;
 /// Sudden harm must show in the plain votes and in the weighted ones, or faint cells alone would do.
@@ -59,6 +61,8 @@ pub struct Referee {
     recent: [Tally; 2],
     lasting: [Tally; 2],
     powers: [Power; 2],
+    /// A few loud cells are then not enough to win approval.
+    pub wary: bool,
     pub verdict: Verdict,
 }
 
@@ -69,6 +73,7 @@ impl Referee {
             recent: Default::default(),
             lasting: Default::default(),
             powers: Default::default(),
+            wary: false,
             verdict: if approves { Verdict::Tolerated } else { Verdict::Useless },
         }
     }
@@ -86,12 +91,13 @@ impl Referee {
         }
         let louder = self.is_louder(power);
         let [plain, weighted] = self.lasting.map(Tally::significance);
+        let convinced = if self.wary { plain > WARY_APPROVAL } else { plain.max(weighted) > APPROVAL };
         self.verdict = if self.recent.iter().zip(UPSET).all(|(tally, limit)| tally.significance() < -limit) {
             self.lasting = Default::default();
             if self.approves() { Verdict::Upset } else { Verdict::Useless }
         } else if louder || weighted < -DISAPPROVAL {
             Verdict::Useless
-        } else if plain.max(weighted) > APPROVAL {
+        } else if convinced {
             Verdict::Pays
         } else if self.approves() {
             Verdict::Tolerated

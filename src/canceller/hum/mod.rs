@@ -92,6 +92,11 @@ impl Hum {
         self.followed.is_some_and(|grid| std::mem::take(&mut self.grids[grid].tracker.rewired))
     }
 
+    /// Whether a primary is known to have no more than could be notes at the harmonics being followed.
+    pub fn may_be_notes(&self, channel: usize) -> bool {
+        self.searching && self.followed.is_some_and(|grid| self.grids[grid].searches[channel].sighting.is_none())
+    }
+
     pub fn mains_hz(&self) -> Option<f64> {
         self.tracker().map(|tracker| tracker.radians_per_sample() / TAU * f64::from(self.format.rate_hz))
     }
@@ -118,13 +123,12 @@ impl Hum {
             if grid.tick != index {
                 continue;
             }
-            let (primaries, reference) = grid.searches.split_at_mut(self.format.primaries);
-            let in_reference = reference.first_mut().and_then(|search| search.listen(heard.reference()));
-            let in_primaries = primaries
-                .iter_mut()
-                .enumerate()
-                .map(|(channel, search)| search.listen(heard.primary(channel)));
-            let in_primary = in_primaries.flatten().max_by(|a, b| a.prominence.total_cmp(&b.prominence));
+            for (channel, search) in grid.searches.iter_mut().enumerate() {
+                search.listen(if channel < self.format.primaries { heard.primary(channel) } else { heard.reference() });
+            }
+            let (primaries, reference) = grid.searches.split_at(self.format.primaries);
+            let in_reference = reference.first().and_then(|search| search.sighting);
+            let in_primary = primaries.iter().flat_map(|search| search.sighting).max_by(|a, b| a.prominence.total_cmp(&b.prominence));
             let vouched = in_reference.filter(|_| self.followed.is_none());
             if let Some(sighting) =
                 vouched.or(in_primary.filter(|sighting| self.is_worth_following(sighting)))
