@@ -174,8 +174,17 @@ impl Scout {
 
     /// The most significant lag, between frames where it lies there, and what is found at it.
     pub fn strongest(&self) -> (f32, Echo) {
+        self.strongest_before(self.echoes.len() - 1)
+    }
+
+    /// The same, of the lags at which the reference is two frames late or more.
+    pub fn strongest_late(&self) -> (f32, Echo) {
+        self.strongest_before(self.late_lags - 1)
+    }
+
+    fn strongest_before(&self, end: usize) -> (f32, Echo) {
         let by_significance = |a: &usize, b: &usize| self.scores[*a].total_cmp(&self.scores[*b]);
-        let peak = (1..self.echoes.len() - 1).max_by(by_significance).unwrap_or(0);
+        let peak = (1..end).max_by(by_significance).unwrap_or(0);
         // A frame's overlap with its neighbours is near enough a Gaussian.
         let [before, at, after] =
             [peak - 1, peak, peak + 1].map(|index| self.echoes[index].significance.max(0.1).ln());

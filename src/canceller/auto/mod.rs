@@ -59,6 +59,10 @@ impl Heard for Signals {
         self.channels[channel].path.referee.approves()
     }
 
+    fn is_out_of_step(&self) -> bool {
+        self.channels.iter().flat_map(|channel| &channel.steered).any(|steered| steered.is_out_of_step())
+    }
+
     fn hum_pays(&self) -> bool {
         self.channels.iter().any(|channel| channel.hum.referee.approves())
     }

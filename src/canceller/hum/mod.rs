@@ -35,6 +35,8 @@ pub trait Heard {
     /// The partitions of the path filter, each with the lag of its first tap.
     fn path(&self, channel: usize) -> impl Iterator<Item = (usize, &[f32])>;
     fn is_filtering(&self, channel: usize) -> bool;
+    /// Whether a path filter has found the reference to be well ahead, or on another clock.
+    fn is_out_of_step(&self) -> bool;
     /// Whether taking off the hum helps any primary.
     fn hum_pays(&self) -> bool;
 }
@@ -94,7 +96,8 @@ impl Hum {
 
     /// Whether a primary is known to have no more than could be notes at the harmonics being followed.
     pub fn may_be_notes(&self, channel: usize) -> bool {
-        self.searching && self.followed.is_some_and(|grid| self.grids[grid].searches[channel].sighting.is_none())
+        self.searching
+            && self.followed.is_some_and(|grid| self.grids[grid].searches[channel].sighting.is_none())
     }
 
     pub fn mains_hz(&self) -> Option<f64> {
@@ -124,11 +127,18 @@ impl Hum {
                 continue;
             }
             for (channel, search) in grid.searches.iter_mut().enumerate() {
-                search.listen(if channel < self.format.primaries { heard.primary(channel) } else { heard.reference() });
+                search.listen(if channel < self.format.primaries {
+                    heard.primary(channel)
+                } else {
+                    heard.reference()
+                });
             }
             let (primaries, reference) = grid.searches.split_at(self.format.primaries);
             let in_reference = reference.first().and_then(|search| search.sighting);
-            let in_primary = primaries.iter().flat_map(|search| search.sighting).max_by(|a, b| a.prominence.total_cmp(&b.prominence));
+            let in_primary = primaries
+                .iter()
+                .flat_map(|search| search.sighting)
+                .max_by(|a, b| a.prominence.total_cmp(&b.prominence));
             let vouched = in_reference.filter(|_| self.followed.is_none());
             if let Some(sighting) =
                 vouched.or(in_primary.filter(|sighting| self.is_worth_following(sighting)))

@@ -10,8 +10,14 @@ const PHASE_WINDOWS: usize = 3;
 pub const SMOOTHED: usize = WINDOWS[PHASE_WINDOWS - 1];
 /// How well the search knows the frequency, as a share of it.
 const FIRST_FREQUENCY_ERROR: f64 = 1e-3;
-/// The growth in a second of that share's variance. More follows a restless grid; less rides out speech.
+/// The growth in a second of that share's variance on a calm grid, and the most times that on a restless one.
 const WANDER: f64 = 2e-8;
+const WANDER_RANGE: f64 = 1000.0;
+/// The wander is learnt from how far the frequency is bent, over about ten hops.
+const BEND_MEMORY: f64 = 0.9;
+const WANDER_PACE: f64 = 0.02;
+/// The wander taken for each unit of it that is seen. More follows sooner; less rides out speech.
+const WANDER_BELIEVED: f64 = 3.0;
 const FREQUENCY: usize = SMOOTHED;
 const STATES: usize = SMOOTHED + 1;
 
@@ -31,6 +37,9 @@ pub struct Phase {
     covariance: [[f64; STATES]; STATES],
     /// The growth of the frequency's variance in a hop.
     wander: f64,
+    least_wander: f64,
+    /// The sum of the last corrections of the frequency.
+    bend: f64,
     shapes: Shapes,
 }
 
@@ -39,7 +48,15 @@ impl Phase {
         let mut covariance = [[0.0; STATES]; STATES];
         covariance[FREQUENCY][FREQUENCY] = (radians_per_hop * FIRST_FREQUENCY_ERROR).powi(2);
         let wander = WANDER * hop_seconds * radians_per_hop.powi(2);
-        Self { radians: 0.0, radians_per_hop, covariance, wander, shapes: shapes() }
+        Self {
+            radians: 0.0,
+            radians_per_hop,
+            covariance,
+            wander,
+            least_wander: wander,
+            bend: 0.0,
+            shapes: shapes(),
+        }
     }
 
     /// The variance of the frequency, as a share of its square.
@@ -83,6 +100,10 @@ impl Phase {
         }
         self.radians += corrections[0];
         self.radians_per_hop += corrections[FREQUENCY];
+        self.bend = BEND_MEMORY * self.bend + corrections[FREQUENCY];
+        let seen = WANDER_BELIEVED * self.bend.powi(2) * (1.0 - BEND_MEMORY.powi(2));
+        self.wander = (self.wander + WANDER_PACE * (seen - self.wander))
+            .clamp(self.least_wander, WANDER_RANGE * self.least_wander);
         std::array::from_fn(|age| corrections[age])
     }
 }

@@ -24,6 +24,9 @@ const MOST_GROUPS: usize = 8;
 const LOST_FREQUENCY: f64 = 1.5e-3;
 /// The primaries are not read until the first hum taken out of the reference has passed through.
 const SETTLING_HOPS: u8 = 4;
+/// After this many hops out of step, the reference keeps its hum. The path filter can then delay that
+/// hum as it delays the rest, which one shared phase cannot.
+const OUT_OF_STEP_HOPS: u32 = 10;
 
 #[derive(Clone)]
 struct Line {
@@ -48,6 +51,7 @@ pub struct Tracker {
     tick: usize,
     trust: Trust,
     hops_stripped: u8,
+    hops_out_of_step: u32,
     pub rewired: bool,
 }
 
@@ -72,6 +76,7 @@ impl Tracker {
             tick: 0,
             trust: Trust::default(),
             hops_stripped: 0,
+            hops_out_of_step: 0,
             rewired: false,
         }
     }
@@ -85,7 +90,7 @@ impl Tracker {
             line.voice.reset();
             line.carry.reset();
         }
-        (self.tick, self.trust, self.hops_stripped, self.rewired) = Default::default();
+        (self.tick, self.trust, self.hops_stripped, self.hops_out_of_step, self.rewired) = Default::default();
     }
 
     pub fn radians_per_sample(&self) -> f64 {
@@ -176,7 +181,11 @@ impl Tracker {
         if let Some(reference) = &mut self.reference {
             reference.bank.learn(learning, &self.phase_errors);
             reference.bank.steady_part(&mut self.forecast);
-            if self.primaries.iter().all(|line| line.carry.is_measured) {
+            self.hops_out_of_step +=
+                u32::from(heard.is_out_of_step() && self.hops_out_of_step < OUT_OF_STEP_HOPS);
+            if self.hops_out_of_step == OUT_OF_STEP_HOPS {
+                self.forecast.fill(Packed::ZERO);
+            } else if self.primaries.iter().all(|line| line.carry.is_measured) {
                 self.hops_stripped = self.hops_stripped.saturating_add(1);
                 self.rewired |= self.hops_stripped == SETTLING_HOPS;
             } else {

@@ -39,6 +39,9 @@ use crate::{
 const PLAYED_AHEAD_HOPS: f64 = OVERLAP as f64 / 2.0 + 0.5;
 /// What has been found is brought up to date once in so many hops.
 const SURVEY_HOPS: u32 = 8;
+/// From these on, the reference is out of step with the primary.
+const EARLY_HOPS: usize = 2;
+const OTHER_CLOCK_DRIFT: f64 = 10e-6;
 
 /// What the referee makes of the filter.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -224,6 +227,13 @@ impl Steered {
         let kept = self.shrink.apply(spectrum);
         self.span.note_kept(partition, kept);
         self.playback.set_next(partition, spectrum, source, &mut self.block_fft);
+    }
+
+    /// Whether the filter pays on a reference that is hops early, or on another clock.
+    pub fn is_out_of_step(&self) -> bool {
+        let drift = self.drift.rate().abs() / self.grid.hop as f64;
+        self.verdict == Verdict::Pays
+            && (self.span.partitions.start >= EARLY_HOPS || drift > OTHER_CLOCK_DRIFT)
     }
 
     pub fn is_asleep(&self) -> bool {

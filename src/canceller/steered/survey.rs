@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use super::{grid::Grid, span::FAR_SIGNIFICANCE, taps::Taps};
-use crate::{dsp::level::energy, estimate::delay::Scout};
+use crate::{
+    dsp::level::energy,
+    estimate::delay::{Echo, Scout},
+};
 
 const PIECES_PER_PARTITION: usize = 16;
 /// The path ends where it has fallen this far in power, or into the noise of the estimate.
@@ -77,12 +80,13 @@ impl Survey {
         paying: bool,
     ) {
         let hop = (self.piece * PIECES_PER_PARTITION) as f64;
-        let (lag, echo) = scout.strongest();
-        let far = lag < -1.5;
-        let least_share = if far && !paying { LATE_SHARE } else { DOUBTFUL_LATE_SHARE };
-        let late =
-            (far || lag < 0.0 && !paying) && echo.significance > FAR_SIGNIFICANCE && echo.share > least_share;
-        self.late.review(late.then(|| Found { lag: f64::from(lag) * hop, ..Found::default() }));
+        let stands = |(lag, echo): (f32, Echo), least_share: f32| {
+            (lag < 0.0 && echo.significance > FAR_SIGNIFICANCE && echo.share > least_share).then_some(lag)
+        };
+        let far = stands(scout.strongest_late(), if paying { DOUBTFUL_LATE_SHARE } else { LATE_SHARE })
+            .filter(|&lag| lag < -1.5);
+        let late = far.or(stands(scout.strongest(), DOUBTFUL_LATE_SHARE).filter(|_| !paying));
+        self.late.review(late.map(|lag| Found { lag: f64::from(lag) * hop, ..Found::default() }));
         let drift = (drift_per_hop != 0.0).then_some(drift_per_hop / hop);
         let path =
             |lags: Range<usize>| Found { lag: lags.start as f64, length: Some(lags.len() as f64), drift };

@@ -5,14 +5,12 @@ use fearless_simd_macros::simd;
 
 use super::{residual::Residual, source::Source};
 use crate::dsp::{
-    lanes::{LANES, Lane, TINY, blur, load, splat},
+    lanes::{LANES, Lane, TINY, load, splat},
     simd,
 };
 
 /// How quickly the levels are followed in a hop. Slower rides out words, faster meets a new noise.
 const LEVEL_PACE: f32 = 0.15;
-/// A path is smooth across bins, so a bin under a held note is judged by its clear neighbours.
-const NEIGHBOUR_SHARE: f32 = 0.3;
 /// Clearness is kept within this factor of the present frame's, to forget a moment of silence.
 const CLEARNESS_RANGE: f32 = 1e3;
 /// The most that one bin is suspected of, over the mean. Where the reference is all but empty, the
@@ -48,7 +46,6 @@ impl Suspicion {
 
     #[simd]
     fn follow_totals<S: Simd>(&mut self, simd: S, source: &Source, residual: &Residual) {
-        blur::<S, 3, 13>(simd, &mut self.clearness, NEIGHBOUR_SHARE);
         let (mut left, mut heard) = (splat(simd, 0.0), splat(simd, TINY));
         for (residual, source) in residual.power.iter().zip(&source.mean_power) {
             left += load(simd, residual);
