@@ -127,10 +127,13 @@ impl Steered {
             self.frame.copy_from_slice(primary);
             self.frame.iter_mut().zip(hum).for_each(|(sample, hum)| *sample -= hum);
             let before = self.span.begin_hop();
+            let fell_asleep = self.span.is_asleep() && !before.is_empty();
             for dropped in before.filter(|partition| !self.span.partitions.contains(partition)) {
                 self.taps.clear(dropped);
             }
-            if self.span.is_asleep() {
+            if fell_asleep {
+                // The errors of useless taps are coherent with the reference, and would wake them again.
+                self.forget_residual();
                 self.predicted.fill(0.0);
                 self.kalman.reset();
                 self.drift = Drift::default();

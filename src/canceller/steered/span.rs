@@ -21,8 +21,8 @@ const OPENING_DECAY: f32 = 2.8;
 /// A partition at either end is dropped when less than this share of it has been kept for so many hops.
 const USEFUL_SHARE: f32 = 0.02;
 const PATIENCE_HOPS: u32 = 40;
-/// The filter goes to sleep after this many hops in which it did not pay, and no lag was this significant.
-const WAKEFUL_HOPS: u32 = 100;
+/// The filter goes to sleep after this many hops in which it did not pay. A lag this significant wakes it.
+const WAKEFUL_HOPS: u32 = 120;
 const WAKING_SIGNIFICANCE: f32 = 6.0;
 
 /// What the Kalman filters are to do in one hop, besides learning.
@@ -79,11 +79,10 @@ impl Span {
 
     /// Shares out the blame for this hop, and plans the next one's span.
     pub fn plan(&mut self, scout: &Scout, tone_heard: bool, paying: bool) {
-        let (lag, strongest) = scout.strongest();
-        let related = tone_heard || (lag > -0.5 && strongest.significance > WAKING_SIGNIFICANCE);
-        self.useless_hops = if paying || related { 0 } else { self.useless_hops.saturating_add(1) };
+        self.useless_hops = if paying || self.is_asleep() { 0 } else { self.useless_hops.saturating_add(1) };
         if self.is_asleep() {
-            if related {
+            let (lag, strongest) = scout.strongest();
+            if tone_heard || (lag > -0.5 && strongest.significance > WAKING_SIGNIFICANCE) {
                 self.next = self.with_strongest(0..FIRST_SPAN, scout, false);
                 self.blame_all();
             }
@@ -95,6 +94,9 @@ impl Span {
             return;
         }
         let Range { mut start, mut end } = self.with_strongest(self.trimmed(), scout, paying);
+        if start >= self.partitions.end {
+            self.useless_hops = 0;
+        }
         let heard = |lag: usize| scout.echoes()[lag].significance > NEAR_SIGNIFICANCE;
         for _ in 0..2 {
             if start > 0 && end - start < self.grid.longest_span && heard(start - 1) {
