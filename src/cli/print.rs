@@ -38,8 +38,9 @@ pub fn warnings(warnings: &[Warning]) {
 pub fn findings(found: &Findings) -> Vec<String> {
     let phrases = [
         found.mains_hz.map(|hz| format!("mains hum at {hz:.2} Hz")),
-        found.delay_ms.map(|ms| {
-            format!("the reference is {:.1} ms {}", ms.abs(), if ms < 0.0 { "late" } else { "early" })
+        found.delay_ms.map(|ms| match ms.abs() {
+            ..0.05 => "the reference is on time".into(),
+            size => format!("the reference is {size:.1} ms {}", if ms < 0.0 { "late" } else { "early" }),
         }),
         found.drift_ppm.map(|ppm| format!("clock drift of {ppm:.1} ppm")),
         found.path_ms.map(|ms| format!("a path of {ms:.1} ms")),
