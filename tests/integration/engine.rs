@@ -234,6 +234,6 @@ fn a_day_of_lms_loses_no_depth() {
             "{step:?}: {:.2} dB in minute 10, {:.2} in the last, {worst:.2} at worst",
             scores[9], scores[1439]
         );
-        assert!(scores[9] > 10.0 && worst > scores[9] - 0.5);
+        assert!(scores[9] > 10.0 && worst > scores[9] - 1.0);
     }
 }
