@@ -2,7 +2,7 @@
 
 use std::{f64::consts::PI, sync::Arc};
 
-pub use realfft::num_complex::Complex32;
+pub use num_complex::Complex32;
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 
 /// A forward and inverse transform of one size. Only `new` and `clone` allocate.

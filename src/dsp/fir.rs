@@ -10,20 +10,27 @@ pub const BLOCK: usize = 2 * LANES;
 /// Sums kept apart for each vector of outputs, so that the multiply-adds do not wait for each other.
 const STRANDS: usize = 4;
 
-/// `outputs[n] = Σ taps[i] · samples[n + taps.len() − 1 − i]`. The taps come in a multiple of four.
+/// `outputs[n] = Σ taps[i] · samples[n + taps.len() − 1 − i]`. The taps come in sixteens.
+///
+/// The loads limit its speed, so each serves both vectors of outputs, with taps sixteen apart.
 #[simd]
 pub fn convolve<S: Simd>(simd: S, taps: &[f32], samples: &[f32], outputs: &mut [f32; BLOCK]) {
-    let mut sums = [[splat(simd, 0.0); 2]; STRANDS];
-    let runs = samples[..taps.len() + BLOCK - 1].windows(BLOCK + STRANDS - 1).step_by(STRANDS);
-    for (taps, run) in taps.as_chunks::<STRANDS>().0.iter().rev().zip(runs) {
-        for (strand, sum) in sums.iter_mut().enumerate() {
-            for (half, sum) in sum.iter_mut().enumerate() {
-                let heard = f32x16::from_slice(simd, &run[strand + half * LANES..][..LANES]);
-                *sum = heard.mul_add(taps[STRANDS - 1 - strand], *sum);
+    let (rows, samples) = (taps.as_chunks::<LANES>().0, &samples[..taps.len() + BLOCK - 1]);
+    let [mut early, mut late] = [[splat(simd, 0.0); STRANDS]; 2];
+    for first in (0..LANES).step_by(STRANDS) {
+        let mut earlier_taps = [splat(simd, 0.0); STRANDS];
+        for (index, row) in rows.iter().rev().chain([&[0.0; LANES]]).enumerate() {
+            let run = &samples[index * LANES + first..][..LANES + STRANDS - 1];
+            for strand in 0..STRANDS {
+                let heard = f32x16::from_slice(simd, &run[strand..][..LANES]);
+                let tap = splat(simd, row[LANES - 1 - first - strand]);
+                early[strand] = heard.mul_add(tap, early[strand]);
+                late[strand] = heard.mul_add(earlier_taps[strand], late[strand]);
+                earlier_taps[strand] = tap;
             }
         }
     }
-    for (half, outputs) in outputs.chunks_exact_mut(LANES).enumerate() {
-        (sums[0][half] + sums[1][half] + (sums[2][half] + sums[3][half])).store_slice(outputs);
+    for (sums, outputs) in [early, late].into_iter().zip(outputs.chunks_exact_mut(LANES)) {
+        (sums[0] + sums[1] + (sums[2] + sums[3])).store_slice(outputs);
     }
 }

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use realfft::num_complex::Complex64;
+use num_complex::Complex64;
 
 use super::{
     lanes::{LANES, Lane, Packed, Wide, splat},

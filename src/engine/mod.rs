@@ -11,12 +11,9 @@ pub(crate) use denormals::flushed;
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
-pub use crate::canceller::Tuning;
-#[doc(hidden)]
-pub use crate::canceller::gate::training::GateLessons;
 use crate::{
     canceller::{
-        Canceller, Findings, Format,
+        Canceller, Findings, Format, Tuning,
         auto::Auto,
         lms::{Lms, Rule},
     },

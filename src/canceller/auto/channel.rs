@@ -149,6 +149,8 @@ impl Channel {
                 &self.path.spectrum,
                 self.hum.if_approved().filter(|_| humming),
             );
+        } else {
+            self.path.referee = Referee::new(false);
         }
         if humming {
             self.hum.referee.hear(&self.spectrum, &self.hum.spectrum, self.path.if_approved());

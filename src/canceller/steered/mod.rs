@@ -159,7 +159,7 @@ impl Steered {
                 Task::FollowDrift => self.follow_drift(source),
                 Task::Scout => {
                     self.scout.observe(&self.residual.weighted, &source.sampled);
-                    self.span.plan(&self.scout, self.kalman.tones.heard, self.verdict.is_heard());
+                    self.span.plan(&self.scout, self.kalman.tones.heard, self.verdict);
                 }
                 Task::Learn => {
                     let groups = index * GROUPS_PER_TASK..(index + 1) * GROUPS_PER_TASK;

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::grid::{Grid, MOST_LAGS};
+use super::{
+    Verdict,
+    grid::{Grid, MOST_LAGS},
+};
 use crate::estimate::delay::Scout;
 
 const FIRST_SPAN: usize = 3;
@@ -78,8 +81,12 @@ impl Span {
     }
 
     /// Shares out the blame for this hop, and plans the next one's span.
-    pub fn plan(&mut self, scout: &Scout, tone_heard: bool, paying: bool) {
-        self.useless_hops = if paying || self.is_asleep() { 0 } else { self.useless_hops.saturating_add(1) };
+    pub fn plan(&mut self, scout: &Scout, tone_heard: bool, verdict: Verdict) {
+        self.useless_hops = if verdict == Verdict::Pays || self.is_asleep() {
+            0
+        } else {
+            self.useless_hops.saturating_add(1)
+        };
         if self.is_asleep() {
             let (lag, strongest) = scout.strongest();
             if tone_heard || (lag > -0.5 && strongest.significance > WAKING_SIGNIFICANCE) {
@@ -93,7 +100,7 @@ impl Span {
             self.next = 0..0;
             return;
         }
-        let Range { mut start, mut end } = self.with_strongest(self.trimmed(), scout, paying);
+        let Range { mut start, mut end } = self.with_strongest(self.trimmed(), scout, verdict.is_heard());
         if start >= self.partitions.end {
             self.useless_hops = 0;
         }
