@@ -82,11 +82,12 @@ impl Comb {
         for ((gains, waves), stride) in spectrum.iter_mut().zip(&self.waves).zip(&self.strides) {
             let (stride, mut total) = (stride.load(simd), Wide::zero(simd));
             for block in samples.as_chunks::<LANES>().0.iter().rev() {
-                let mut sums = [Wide::zero(simd); 2];
-                for (index, (wave, &sample)) in waves.iter().zip(block).enumerate() {
-                    sums[index % 2] = sums[index % 2].plus_scaled(wave.load(simd), sample);
+                let [mut even, mut odd] = [Wide::zero(simd); 2];
+                for (waves, samples) in waves.as_chunks::<2>().0.iter().zip(block.as_chunks::<2>().0) {
+                    even = even.plus_scaled(waves[0].load(simd), samples[0]);
+                    odd = odd.plus_scaled(waves[1].load(simd), samples[1]);
                 }
-                total = (sums[0] + sums[1]).plus_product(total, stride);
+                total = (even + odd).plus_product(total, stride);
             }
             *gains = (total * starts.take()).conj().pack();
         }
