@@ -7,7 +7,10 @@ use super::{
     warp::Alignment,
     weights::Weigher,
 };
-use crate::dsp::fft::Complex32;
+use crate::dsp::{
+    fft::Complex32,
+    level::{energy, peak},
+};
 
 /// The search looks this far either way. It is a little more than is promised.
 pub const FARTHEST_SECONDS: f64 = 10.5;
@@ -127,12 +130,11 @@ fn correlate(primary: &Whitened, reference: &Whitened, around_frames: f64, drift
     let first = ((around_frames - offset) / frames_a_lag) as i64 - reach as i64;
     lags.rotate_left(first.rem_euclid(2 * bins as i64) as usize);
     let lags = &lags[..=2 * reach];
-    let height = crate::dsp::level::peak(lags);
+    let height = peak(lags);
     let index = lags.iter().position(|lag| lag.abs() == height).unwrap_or(reach);
     // Chance is measured around the peak, as it shrinks with the overlap of the two signals.
     let nearby = &lags[index.saturating_sub(lags.len() / 8)..lags.len().min(index + lags.len() / 8 + 1)];
-    let chance =
-        ((crate::dsp::level::energy(nearby) - f64::from(height).powi(2)) / nearby.len() as f64).sqrt();
+    let chance = ((energy(nearby) - f64::from(height).powi(2)) / nearby.len() as f64).sqrt();
     let delay = offset + (first + index as i64) as f64 * frames_a_lag;
     Peak {
         alignment: Alignment { delay_frames: (delay - drift * primary.centre as f64).round(), drift },

@@ -1,18 +1,23 @@
 //! Noise that reaches the primary through a path from the reference.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use super::{
     align::{self, Whitened},
     follow::{Regression, slip},
-    path::{self, Path, Shape, Source},
+    leak,
+    path::{self, Fitted, Path, Shape, Source},
     pieces::{Cutter, Patchwork, Piece, Span},
+    spectra::{add_scaled, difference},
     warp::Alignment,
 };
 
 const MOST_DRIFT_ROUNDS: usize = 8;
+const SWAY_ROUNDS: usize = 3;
 /// Without a drift from the search, one is believed only if it explains this share of the weighted residual.
 const DRIFT_SHARE: f64 = 0.003;
+/// Nor is any step on the drift taken that does not beat chance by this many variances.
+const DRIFT_VARIANCES: f64 = 25.0;
 /// A drift is settled when what is left of it costs less than this share of the error of estimating the path.
 const SETTLED_SHARE: f64 = 0.05;
 /// Primaries whose delays differ by less than this share of the lags before the strongest arrival share a source.
@@ -22,41 +27,87 @@ const SHARED_LEAD: f64 = 0.125;
 pub struct Model {
     pub alignment: Alignment,
     pub path: Path,
+    is_long: bool,
+}
+
+/// Which `Source` is meant.
+#[derive(Clone, PartialEq)]
+struct View {
+    is_humless: bool,
+    is_long: bool,
+    alignment: Alignment,
+    frames: Range<usize>,
 }
 
 /// The reference around one stretch of the primaries, and the work on it that they share.
 pub struct Reference {
     rate_hz: f64,
     samples: Vec<f32>,
-    /// The frame of the stretch at which `samples` start.
+    /// The same with its steady hum taken out, if it has any.
+    humless: Option<Vec<f32>>,
+    /// The frame of the stretch at which the samples start.
     start: i64,
-    /// The alignment to fall back on, and to search around.
+    /// The alignment to search around, and to fall back on.
     expected: Alignment,
+    /// The alignment of the primary at hand.
+    located: Alignment,
     room: usize,
     whitened: Whitened,
-    last_source: Option<(Alignment, std::ops::Range<usize>, Arc<Source>)>,
+    last_source: Option<(View, Arc<Source>)>,
 }
 
 impl Reference {
-    pub fn new(rate_hz: f64, samples: Vec<f32>, start: i64, expected: Alignment, frames: usize) -> Self {
+    pub fn new(
+        rate_hz: f64,
+        samples: Vec<f32>,
+        humless: Option<Vec<f32>>,
+        start: i64,
+        expected: Alignment,
+        frames: usize,
+    ) -> Self {
         let farthest = ((align::FARTHEST_SECONDS * rate_hz) as usize).min(frames.max(samples.len()));
         let room = samples.len().max((samples.len() + frames) / 2 + farthest).max(frames);
-        let whitened = Whitened::new(rate_hz, &samples, start, room);
-        Self { rate_hz, samples, start, expected, room, whitened, last_source: None }
+        let whitened = Whitened::new(rate_hz, humless.as_ref().unwrap_or(&samples), start, room);
+        Self {
+            rate_hz,
+            samples,
+            humless,
+            start,
+            expected,
+            located: expected,
+            room,
+            whitened,
+            last_source: None,
+        }
     }
 
-    /// The noise in `primary`, in as many pieces as it needs. `earlier` is a model to go on from.
-    pub fn find(&mut self, primary: &[f32], earlier: Option<&Model>) -> Patchwork<Model> {
+    /// Turns to a new primary. Tells whether the two have noise in common at some delay.
+    pub fn locate(&mut self, primary: &[f32]) -> bool {
+        let found = self.search(primary, &Span::whole(primary.len()));
+        let shared = self.last_source.as_ref().zip(found).filter(|((last, source), found)| {
+            let apart = (last.alignment.delay_frames - found.delay_frames).abs();
+            last.alignment.drift == found.drift && apart < SHARED_LEAD * source.shape.lead() as f64
+        });
+        self.located = shared.map(|((last, _), _)| last.alignment).or(found).unwrap_or(self.expected);
+        found.is_some()
+    }
+
+    /// The noise in the primary that was last located, in as many pieces as it needs.
+    /// `earlier` is a model of all of it to go on from.
+    pub fn find(&mut self, primary: &[f32], is_humless: bool, earlier: Option<&Model>) -> Patchwork<Model> {
         let rate_hz = self.rate_hz;
         let fit = |span: &Span, parent: Option<&Model>| {
-            let primary = &primary[span.frames.clone()];
-            match earlier.filter(|_| parent.is_none()) {
-                Some(model) => self.fit(primary, span, model.alignment, Some(&model.path)),
-                None => {
-                    let alignment = self.search(primary, span).or(parent.map(|model| model.alignment));
-                    self.fit(primary, span, alignment.unwrap_or(self.expected), None)
-                }
-            }
+            let is_whole = span.frames.len() == primary.len() && span.trusted.len() == primary.len();
+            let (primary, earlier) = (&primary[span.frames.clone()], earlier.filter(|_| is_whole));
+            let known = earlier.or(parent).map_or(self.located, |model| model.alignment);
+            let alignment = if is_whole { known } else { self.search(primary, span).unwrap_or(known) };
+            let view = View {
+                is_humless,
+                is_long: earlier.is_some_and(|model| model.is_long),
+                alignment,
+                frames: span.frames.clone(),
+            };
+            self.fit(primary, &span.trusted, view, earlier.map(|model| &model.path))
         };
         Cutter { rate_hz, primary, fit }.run()
     }
@@ -64,69 +115,109 @@ impl Reference {
     fn search(&self, primary: &[f32], span: &Span) -> Option<Alignment> {
         let start = (span.frames.start + span.trusted.start) as i64;
         let whitened = Whitened::new(self.rate_hz, &primary[span.trusted.clone()], start, self.room);
-        let found = align::search(&whitened, &self.whitened, self.expected.delay_frames)?;
-        let shared = self.last_source.as_ref().filter(|(last, frames, source)| {
-            let apart = |frame: usize| (last.delay_at(frame as f64) - found.delay_at(frame as f64)).abs();
-            *frames == span.frames
-                && last.drift == found.drift
-                && apart(frames.start) < SHARED_LEAD * source.shape.lead() as f64
-        });
-        Some(shared.map_or(found, |(last, ..)| *last))
+        align::search(&whitened, &self.whitened, self.expected.delay_frames)
     }
 
-    fn source(&mut self, alignment: Alignment, span: &Span) -> Arc<Source> {
-        let last =
-            self.last_source.take().filter(|(last, frames, _)| *last == alignment && *frames == span.frames);
-        let source = last.map(|(.., source)| source).unwrap_or_else(|| {
-            let shape = Shape::new(self.rate_hz, span.frames.len());
-            let frames =
-                span.frames.start as i64 - shape.history() as i64..(span.frames.end + shape.lead()) as i64;
-            Arc::new(Source::new(shape, alignment.read(&self.samples, self.start, frames)))
+    fn source(&mut self, view: &View) -> Arc<Source> {
+        let last = self.last_source.take().filter(|(last, _)| last == view);
+        let source = last.map(|(_, source)| source).unwrap_or_else(|| {
+            let shape = Shape::new(self.rate_hz, view.frames.len(), view.is_long);
+            let samples = self.humless.as_ref().filter(|_| view.is_humless).unwrap_or(&self.samples);
+            Arc::new(Source::new(
+                shape,
+                view.alignment.read(samples, self.start, shape.padded(view.frames.start)),
+            ))
         });
-        self.last_source = Some((alignment, span.frames.clone(), source.clone()));
+        self.last_source = Some((view.clone(), source.clone()));
         source
     }
 
     fn fit(
         &mut self,
         primary: &[f32],
-        span: &Span,
-        mut alignment: Alignment,
+        trusted: &Range<usize>,
+        mut view: View,
         start: Option<&Path>,
     ) -> Piece<Model> {
-        let mut start = start.cloned();
-        let centre = (span.frames.start + span.frames.end) as f64 / 2.0;
-        let mut rounds = 0;
+        let mut source = self.source(&view);
+        let mut fitted = path::fit(&source, primary, trusted, start);
+        let mut rounds = 0..MOST_DRIFT_ROUNDS;
         loop {
-            let source = self.source(alignment, span);
-            let fitted = path::fit(&source, primary, span.trusted.clone(), start.as_ref());
             let Some(path) = fitted.path.clone() else {
                 let suspect = Regression::new(&source.stft, &fitted, source.aligned())
                     .leftovers()
                     .suspect(primary.len());
-                return Piece { model: None, noise: fitted.noise, freedom: 0.0, suspect };
+                return Piece::nothing(primary.len(), suspect);
             };
             let regression = Regression::new(&source.stft, &fitted, &fitted.noise);
             let leftovers = regression.leftovers();
             let (slip_frames, evidence) = slip(&leftovers);
-            let enough = if alignment.drift == 0.0 {
-                DRIFT_SHARE * primary.len() as f64
+            let drift = view.alignment.drift;
+            let enough =
+                if drift == 0.0 { DRIFT_SHARE * primary.len() as f64 } else { SETTLED_SHARE * path.freedom };
+            if evidence > enough.max(DRIFT_VARIANCES) && rounds.next().is_some() {
+                let centre = (view.frames.start + view.frames.end) as f64 / 2.0;
+                view.alignment = view.alignment.turned(centre, drift + slip_frames / primary.len() as f64);
+            } else if fitted.is_cut_short
+                && !view.is_long
+                && Shape::new(self.rate_hz, primary.len(), true) != path.shape
+            {
+                view.is_long = true;
             } else {
-                SETTLED_SHARE * path.freedom
-            };
-            if evidence > enough.max(25.0) && rounds < MOST_DRIFT_ROUNDS {
-                alignment = alignment.turned(centre, alignment.drift + slip_frames / primary.len() as f64);
-                (start, rounds) = (Some(path), rounds + 1);
-                continue;
+                let (noise, freedom) = self.follow_sway(&source, primary, trusted, &fitted, regression);
+                let model = Some(Model { alignment: view.alignment, path, is_long: view.is_long });
+                return Piece { model, noise, freedom, suspect: leftovers.suspect(primary.len()) };
             }
-            let mut noise = fitted.noise.clone();
-            let freedom = path.freedom + regression.correct(self.rate_hz, &mut noise);
-            return Piece {
-                model: Some(Model { alignment, path }),
-                noise,
-                freedom,
-                suspect: leftovers.suspect(primary.len()),
-            };
+            drop((regression, leftovers));
+            drop((source, fitted));
+            source = self.source(&view);
+            fitted = path::fit(&source, primary, trusted, Some(&path));
+        }
+    }
+
+    /// Fits the gain's sway and the path in turn. Returns the noise, and how many free numbers it took.
+    fn follow_sway(
+        &self,
+        source: &Source,
+        primary: &[f32],
+        trusted: &Range<usize>,
+        first: &Fitted,
+        regression: Regression,
+    ) -> (Vec<f32>, f64) {
+        let mut noise = first.noise.clone();
+        let mut freedom = regression.correct(Some(self.rate_hz), &mut noise);
+        drop(regression);
+        let (mut path, mut steady) = (first.path.clone(), first.noise.clone());
+        let mut rounds = if freedom > 0.0 { SWAY_ROUNDS } else { 0 };
+        while rounds > 0 {
+            add_scaled(&mut noise, -1.0, &steady);
+            let fitted = path::fit(source, &difference(primary, &noise), trusted, path.as_ref());
+            add_scaled(&mut noise, 1.0, &fitted.noise);
+            let added = Regression::new(&source.stft, &fitted, &noise)
+                .correct((rounds > 1).then_some(self.rate_hz), &mut noise);
+            (freedom, rounds) = (freedom.max(added), if added > 0.0 { rounds - 1 } else { 0 });
+            (path, steady) = (fitted.path, fitted.noise);
+        }
+        (noise, freedom + path.map_or(0.0, |path| path.freedom))
+    }
+
+    /// What a model of the whole stretch makes of the hum in the reference.
+    pub fn carried_hum(&self, model: &Model) -> Vec<f32> {
+        let hum = difference(&self.samples, self.humless.as_ref().unwrap_or(&self.samples));
+        model.path.filter(&model.alignment.read(&hum, self.start, model.path.shape.padded(0)))
+    }
+
+    /// Takes what the wanted signal has leaked into the reference back out of the noise.
+    pub fn undo_leak(&mut self, primary: &[f32], is_humless: bool, found: &mut Patchwork<Model>) {
+        for (frames, model) in found.models.iter().filter(|(frames, _)| frames.len() >= Shape::FEWEST_FRAMES)
+        {
+            let source = self.source(&View {
+                is_humless,
+                is_long: model.is_long,
+                alignment: model.alignment,
+                frames: frames.clone(),
+            });
+            leak::undo(&source, &model.path, &primary[frames.clone()], &mut found.noise[frames.clone()]);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What a fixed path leaves undone: a clock that drifts, a gain that sways, and a reference that hears too much.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::{
@@ -14,8 +16,10 @@ use crate::dsp::fft::Complex32;
 const SWAY: (f64, f64) = (1e-9, 30.0);
 /// The logarithm of the odds against a gain that sways.
 const SWAY_COST: f64 = 15.0;
-/// A band counts as made louder when its power has grown by this factor. A chance cancellation seldom goes so far.
-const LOUDER: f32 = 3.0;
+/// What seems to sway in fewer bands than this is a wanted tone beating with one of the noise's.
+const FEWEST_SWAYING_BANDS: usize = 3;
+/// A band counts as made louder when its power has grown by this factor.
+const LOUDER: f32 = 2.0;
 
 /// A residual, and the signal whose gain in it is in question.
 pub struct Regression<'a> {
@@ -73,6 +77,8 @@ impl<'a> Regression<'a> {
                     .for_each(|(total, own)| *total += own.norm_sqr())
             );
         });
+        // Roots, so that one loud tone does not decide.
+        leftovers.importance.iter_mut().for_each(|power| *power = power.sqrt());
         leftovers
     }
 
@@ -104,16 +110,35 @@ impl<'a> Regression<'a> {
         bands
     }
 
-    /// Where the regressor is the predicted noise: lets its gain sway, first as a whole and then in each band, and
-    /// takes it away wherever it makes the primary louder. Returns how many free numbers that took.
-    pub fn correct(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
+    /// Where the regressor is the predicted noise: adds to `noise` the sway of its gain, if a rate is given and
+    /// there is one, and returns how many free numbers that took. Otherwise takes out what does harm.
+    pub fn correct(&self, rate_hz: Option<f64>, noise: &mut [f32]) -> f64 {
         let edges = self.edges();
-        let bands = self.bands(&edges);
+        let survey = Survey { regression: self, bands: self.bands(&edges), edges };
+        let freedom = rate_hz.map_or(0.0, |rate_hz| survey.sway(rate_hz, noise));
+        if freedom == 0.0 {
+            survey.guard(noise);
+        }
+        freedom
+    }
+}
+
+struct Survey<'a> {
+    regression: &'a Regression<'a>,
+    edges: Vec<usize>,
+    bands: Grid<Band>,
+}
+
+impl Survey<'_> {
+    /// Lets the noise's gain sway, first as a whole and then in each band, and adds the change to `noise`.
+    /// Returns how many free numbers that took.
+    fn sway(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
+        let bands = &self.bands;
         let (frames, count) = (bands.frames(), bands.bins);
-        let hop_seconds = self.stft.hop() as f64 / rate_hz;
+        let hop_seconds = self.regression.stft.hop() as f64 / rate_hz;
         let mut changes = Spectra::new(frames, count);
-        let mut freedom = 0.0;
-        for group in std::iter::once(0..count).chain((0..count).map(|band| band..band + 1)) {
+        let choices = roughnesses(SWAY.0, SWAY.1).map(|sway| sway * hop_seconds.powi(3));
+        let fit = |group: Range<usize>, changes: &Spectra| {
             let observe = |frame: usize| {
                 let cells = bands.row(frame)[group.clone()].iter().zip(&changes.row(frame)[group.clone()]);
                 let (cross, information) =
@@ -125,39 +150,56 @@ impl<'a> Regression<'a> {
             };
             let (values, information): (Vec<_>, Vec<_>) = (0..frames).map(observe).unzip();
             let series = Series::new(values, information, 1.0);
-            let choices = roughnesses(SWAY.0, SWAY.1).map(|sway| sway * hop_seconds.powi(3));
             let evidence = series.evidence(&choices);
             let choice = best(evidence);
-            if evidence[choice] > SWAY_COST {
-                freedom += 2.0 * series.freedom(choices[choice]);
-                for (frame, change) in series.curve(choices[choice]).into_iter().enumerate() {
+            (evidence[choice] > SWAY_COST)
+                .then(|| (group, series.curve(choices[choice]), 2.0 * series.freedom(choices[choice])))
+        };
+        let mut freedom = 0.0;
+        for (width, fewest) in [(count, 1), (1, FEWEST_SWAYING_BANDS)] {
+            let sways: Vec<_> =
+                (0..count).step_by(width).filter_map(|band| fit(band..band + width, &changes)).collect();
+            for (group, curve, own_freedom) in sways.iter().filter(|_| sways.len() >= fewest) {
+                freedom += own_freedom;
+                for (frame, &change) in curve.iter().enumerate() {
                     changes.row_mut(frame)[group.clone()]
                         .iter_mut()
                         .for_each(|cell| *cell += narrowed(change));
                 }
             }
         }
-        for frame in 0..frames {
-            for band in 0..count {
-                let around =
-                    (frame.saturating_sub(1)..frames.min(frame + 2)).map(|frame| bands.row(frame)[band]);
-                let excess = |band: Band| band.residual_power - LOUDER * band.primary_power;
-                if around.map(excess).sum::<f32>() > 0.0 {
-                    changes.row_mut(frame)[band] = -Complex32::ONE;
-                }
-            }
-        }
-        if changes.cells.iter().any(|change| *change != Complex32::ZERO) {
-            let correction = self.stft.synthesise(noise.len(), |frame, spectrum| {
-                for (change, edges) in changes.row(frame).iter().zip(edges.windows(2)) {
-                    let cells =
-                        spectrum[edges[0]..edges[1]].iter_mut().zip(&self.regressor.row(frame)[edges[0]..]);
-                    vectorised!(cells.for_each(|(cell, own)| *cell = own * change));
-                }
-            });
-            add_scaled(noise, 1.0, &correction);
-        }
+        self.apply(&changes, noise);
         freedom
+    }
+
+    /// Takes the noise away again wherever it makes the primary louder, as when the reference alone is knocked.
+    fn guard(&self, noise: &mut [f32]) {
+        let (frames, count) = (self.bands.frames(), self.bands.bins);
+        let change = |cell: usize| {
+            let (frame, band) = (cell / count, cell % count);
+            let around =
+                || (frame.saturating_sub(1)..frames.min(frame + 2)).map(|frame| self.bands.row(frame)[band]);
+            let is_louder =
+                around().map(|band| band.residual_power - LOUDER * band.primary_power).sum::<f32>() > 0.0;
+            // A tone can cancel another by chance, but then the bins beside it still want their noise removed.
+            let is_unwanted = around().map(|band| band.cross.re + 0.5 * band.information).sum::<f32>() < 0.0;
+            if is_louder && is_unwanted { -Complex32::ONE } else { Complex32::ZERO }
+        };
+        self.apply(&Spectra { bins: count, cells: (0..frames * count).map(change).collect() }, noise);
+    }
+
+    fn apply(&self, changes: &Spectra, noise: &mut [f32]) {
+        if changes.cells.iter().all(|change| *change == Complex32::ZERO) {
+            return;
+        }
+        let correction = self.regression.stft.synthesise(noise.len(), |frame, spectrum| {
+            let regressor = self.regression.regressor.row(frame);
+            for (change, edges) in changes.row(frame).iter().zip(self.edges.windows(2)) {
+                let cells = spectrum[edges[0]..edges[1]].iter_mut().zip(&regressor[edges[0]..]);
+                vectorised!(cells.for_each(|(cell, own)| *cell = own * change));
+            }
+        });
+        add_scaled(noise, 1.0, &correction);
     }
 }
 

@@ -4,8 +4,10 @@ mod align;
 mod broadband;
 mod follow;
 mod hum;
+mod leak;
 mod path;
 mod pieces;
+mod separate;
 mod smoother;
 mod spectra;
 mod stretch;
@@ -24,6 +26,8 @@ use crate::{canceller::Findings, error::Result, warning::Warning};
 
 /// A longer stretch would cancel a little deeper, but take more memory and follow slow changes less well.
 const STRETCH_SECONDS: f64 = 32.0;
+/// Bounds the memory at the highest rates.
+const MOST_STRETCH_FRAMES: u64 = 4_000_000;
 /// Neighbouring stretches share this much, over which one's noise fades into the other's.
 const FADE_SECONDS: f64 = 0.5;
 const BLOCK_FRAMES: usize = 1 << 16;
@@ -61,11 +65,11 @@ pub fn clean(
 ) -> Result<Outcome> {
     let (format, total) = (recording.format(), recording.frames());
     let rate_hz = f64::from(format.rate_hz);
-    let count = total.div_ceil((STRETCH_SECONDS * rate_hz) as u64);
+    let count = total.div_ceil(MOST_STRETCH_FRAMES.min((STRETCH_SECONDS * rate_hz) as u64));
     let fade = (FADE_SECONDS * rate_hz) as u64;
     let mut tails = vec![Vec::new(); format.primaries];
     let mut chiefs = vec![(0, Found::default()); format.primaries];
-    let mut mains_found = None;
+    let (mut mains_found, mut warnings) = (None, Vec::new());
     let mut alignment = Alignment::default();
     for index in 0..count {
         let own = index * total / count..(index + 1) * total / count;
@@ -78,6 +82,9 @@ pub fn clean(
             fade_in(&mut noise, tail);
             *tail = noise.split_off(length);
             noises.push(noise);
+            if found.was_louder && warnings.is_empty() {
+                warnings.push(left_alone(own.start as f64 / rate_hz));
+            }
             mains_found = mains_found.or(found.mains_hz);
             alignment = found.model.as_ref().map_or(alignment, |model| model.alignment);
             if found.model.is_some() && found.energy > chief.1.energy {
@@ -89,7 +96,15 @@ pub fn clean(
         alignment.delay_frames = alignment.delay_at(length as f64).round();
     }
     progress(1.0)?;
-    Ok(outcome(rate_hz, mains_found, &chiefs))
+    Ok(Outcome { warnings, ..outcome(rate_hz, mains_found, &chiefs) })
+}
+
+fn left_alone(seconds: f64) -> Warning {
+    let message = format!(
+        "cancelling made the audio from {seconds:.0} s on louder, so that stretch is left as it was; \
+         check that the reference hears the same noise as the primary"
+    );
+    Warning::new("left_uncleaned", message)
 }
 
 fn fade_in(noise: &mut [f32], earlier: &[f32]) {

@@ -7,7 +7,10 @@ use super::{
     spectra::{Grid, Spectra, Stft, difference, power_of_two_near},
     weights::{Weigher, log_likelihoods},
 };
-use crate::dsp::fft::Complex32;
+use crate::{
+    dsp::fft::Complex32,
+    learn::wiener::{self, Toeplitz},
+};
 
 /// A fit's time is cut into this many cells to look for a change.
 pub const CELLS: usize = 64;
@@ -15,9 +18,12 @@ pub const CELLS: usize = 64;
 const SUSPICIOUS_SHARE: f32 = 0.025;
 /// And if it beats chance by this many variances.
 const SUSPICIOUS_VARIANCES: f32 = 8.0;
+/// Choosing the best place for a cut gains some likelihood by itself.
+const CUT_COST: f64 = 50.0;
 const SHORTEST_PIECE_SECONDS: f64 = 0.75;
 /// Each level of cuts costs as much time as the first fit did.
 const DEEPEST: usize = 3;
+const PREDICTOR_TAPS: usize = 16;
 
 /// A part of the primary to be fitted.
 #[derive(Clone, Debug)]
@@ -44,14 +50,29 @@ pub struct Piece<Model> {
     pub suspect: Option<Range<usize>>,
 }
 
+impl<Model> Piece<Model> {
+    pub fn nothing(frames: usize, suspect: Option<Range<usize>>) -> Self {
+        Self { model: None, noise: vec![0.0; frames], freedom: 0.0, suspect }
+    }
+}
+
 /// The noise in all the pieces, and each piece's model with the frames that it covers.
 pub struct Patchwork<Model> {
     pub noise: Vec<f32>,
     pub models: Vec<(Range<usize>, Model)>,
-    freedom: f64,
+    pub freedom: f64,
 }
 
 impl<Model> Patchwork<Model> {
+    pub fn empty(frames: usize) -> Self {
+        Self { noise: vec![0.0; frames], models: Vec::new(), freedom: 0.0 }
+    }
+
+    /// The model, if one covers everything.
+    pub fn only(&self) -> Option<&Model> {
+        self.models.first().filter(|(frames, _)| frames.len() == self.noise.len()).map(|(_, model)| model)
+    }
+
     /// The model that covers most.
     pub fn chief(&self) -> Option<&Model> {
         self.models.iter().max_by_key(|(frames, _)| frames.len()).map(|(_, model)| model)
@@ -87,7 +108,7 @@ impl<Fit> Cutter<'_, Fit> {
             let cut = self.join(span, &parts, patches);
             // What a free number gains on the audio that it was fitted to, it loses again on the true noise.
             let gain = self.likelihood(span, &cut.noise) - self.likelihood(span, &piece.noise);
-            if gain > 2.0 * (cut.freedom - piece.freedom).max(0.0) + 50.0 {
+            if gain > 2.0 * (cut.freedom - piece.freedom).max(0.0) + CUT_COST {
                 return cut;
             }
         }
@@ -121,7 +142,7 @@ impl<Fit> Cutter<'_, Fit> {
     }
 
     fn join<Model>(&self, span: &Span, parts: &[Span], patches: Vec<Patchwork<Model>>) -> Patchwork<Model> {
-        let mut joined = Patchwork { noise: Vec::new(), models: Vec::new(), freedom: 0.0 };
+        let mut joined = Patchwork::empty(0);
         for (part, patch) in parts.iter().zip(patches) {
             let start = part.frames.start - span.frames.start;
             let (earlier, primary) = (&joined.noise[start..], &self.primary[part.frames.start..]);
@@ -130,7 +151,14 @@ impl<Fit> Cutter<'_, Fit> {
                 switch_frame(self.rate_hz, &difference(primary, earlier), &difference(primary, later));
             joined.noise.truncate(start + switch);
             joined.noise.extend_from_slice(&patch.noise[switch..]);
-            joined.models.extend(patch.models);
+            let at = part.frames.start + switch;
+            joined
+                .models
+                .iter_mut()
+                .for_each(|(frames, _)| *frames = frames.start.min(at)..frames.end.min(at));
+            let from_switch =
+                |(frames, model): (Range<usize>, Model)| (frames.start.max(at)..frames.end.max(at), model);
+            joined.models.extend(patch.models.into_iter().map(from_switch));
             joined.freedom += patch.freedom;
         }
         joined
@@ -138,11 +166,13 @@ impl<Fit> Cutter<'_, Fit> {
 
     fn likelihood(&self, span: &Span, noise: &[f32]) -> f64 {
         let primary = &self.primary[span.frames.clone()][span.trusted.clone()];
-        frame_likelihoods(0.04 * self.rate_hz, primary, &difference(primary, &noise[span.trusted.clone()]))
-            .1
-            .iter()
-            .sum()
+        likelihood(self.rate_hz, primary, &difference(primary, &noise[span.trusted.clone()]))
     }
+}
+
+/// How clean `residual` is, which was left of `primary`. A free number that is fitted to chance adds about one.
+pub fn likelihood(rate_hz: f64, primary: &[f32], residual: &[f32]) -> f64 {
+    frame_likelihoods(0.05 * rate_hz, primary, residual).1.iter().sum()
 }
 
 /// The hop, and the likelihood of each frame of `residual`.
@@ -166,10 +196,38 @@ fn switch_frame(rate_hz: f64, earlier: &[f32], later: &[f32]) -> usize {
         [earlier, later].map(|residual| frame_likelihoods(0.02 * rate_hz, earlier, residual));
     let rough = hop * running_best(&mut first.iter().zip(second).map(|(first, second)| first - second));
     let near = rough.saturating_sub(3 * hop).min(earlier.len())..earlier.len().min(rough + 2 * hop);
-    // Differences take out most of a voice's strong low partials.
-    let roughness = |residual: &[f32]| f64::from(residual[1] - residual[0]).powi(2);
-    let pairs = earlier[near.clone()].windows(2).zip(later[near.clone()].windows(2));
-    near.start + running_best(&mut pairs.map(|(first, second)| roughness(second) - roughness(first)))
+    near.start + exact_switch(&earlier[near.clone()], &later[near.clone()], rough.min(near.end) - near.start)
+}
+
+/// The splice of two residuals that a linear predictor finds least surprising. A wrong one leaves a step.
+fn exact_switch(earlier: &[f32], later: &[f32], rough: usize) -> usize {
+    let predictor = predictor(&[&earlier[..rough], &later[rough..]].concat());
+    let surprise = |frame: usize, switch: usize| {
+        let at = |frame: usize| f64::from(if frame < switch { earlier[frame] } else { later[frame] });
+        (at(frame) - predictor.iter().enumerate().map(|(age, tap)| tap * at(frame - 1 - age)).sum::<f64>())
+            .powi(2)
+    };
+    let mut saved = 0.0;
+    let merit = |switch: usize| {
+        let seam: f64 =
+            (switch..switch + PREDICTOR_TAPS).map(|frame| surprise(frame, 0) - surprise(frame, switch)).sum();
+        let merit = saved + seam;
+        saved += surprise(switch, 0) - surprise(switch, usize::MAX);
+        merit
+    };
+    earlier
+        .len()
+        .min(PREDICTOR_TAPS + best((PREDICTOR_TAPS..earlier.len().saturating_sub(PREDICTOR_TAPS)).map(merit)))
+}
+
+/// A linear predictor, whose errors hold little of a voice's strong partials.
+fn predictor(signal: &[f32]) -> Vec<f64> {
+    let product =
+        |lag: usize| signal.iter().zip(signal.iter().skip(lag)).map(|(a, b)| f64::from(a * b)).sum::<f64>();
+    let scale = 1.001 * product(0) + 1e-30;
+    let lags: Vec<f64> =
+        (0..=PREDICTOR_TAPS).map(|lag| if lag == 0 { 1.0 } else { product(lag) / scale }).collect();
+    wiener::solve(&mut Toeplitz::new(&lags[..PREDICTOR_TAPS]), &lags[1..])
 }
 
 /// For each cell of time and each band or harmonic, what the residual still has in common with a regressor.

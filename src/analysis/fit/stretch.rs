@@ -8,12 +8,13 @@ use super::{
     hum::{Finder, Guide},
     path::Shape,
     pieces::Span,
+    separate::Separation,
     spectra::{add_scaled, difference},
     warp::Alignment,
 };
 use crate::{
     analysis::Recording,
-    dsp::level::{energy, peak},
+    dsp::level::{energy, mean, peak},
     error::Result,
 };
 
@@ -30,6 +31,8 @@ pub struct Found {
     pub tap_scale: f32,
     /// The energy of the noise, by which stretches are compared.
     pub energy: f64,
+    /// Whether what was found had to be thrown away.
+    pub was_louder: bool,
 }
 
 pub struct Stretch<'a> {
@@ -37,8 +40,8 @@ pub struct Stretch<'a> {
     frames: Range<u64>,
     mains_hz: Option<f64>,
     guide: Option<Guide>,
-    /// The reference with its steady hum taken out, and the factor by which it was scaled.
-    reference: Option<(Reference, f32)>,
+    reference: Option<Reference>,
+    reference_scale: f32,
 }
 
 impl<'a> Stretch<'a> {
@@ -49,7 +52,14 @@ impl<'a> Stretch<'a> {
         mains_hz: Option<f64>,
         expected: Alignment,
     ) -> Result<Self> {
-        let mut stretch = Self { recording, frames: frames.clone(), mains_hz, guide: None, reference: None };
+        let mut stretch = Self {
+            recording,
+            frames: frames.clone(),
+            mains_hz,
+            guide: None,
+            reference: None,
+            reference_scale: 1.0,
+        };
         let (rate_hz, length) = (stretch.rate_hz(), (frames.end - frames.start) as usize);
         let margin = ((FARTHEST_SECONDS + 1.0) * rate_hz) as i64;
         let place = |frame: u64, margin: i64| {
@@ -65,14 +75,15 @@ impl<'a> Stretch<'a> {
         remove_offset(&mut samples);
         let Some(scale) = normalise(&mut samples) else { return Ok(stretch) };
         let start = first - frames.start as i64;
-        let hum = Finder { rate_hz, mains_hz, guide: None, may_sway: false }.fit(
+        let hum = Finder { rate_hz, mains_hz, guide: None, has_reference: false, may_sway: false }.fit(
             &samples,
             &Span::whole(samples.len()),
             true,
         );
-        add_scaled(&mut samples, -1.0, &hum.noise);
+        let humless = hum.model.is_some().then(|| difference(&samples, &hum.noise));
         stretch.guide = hum.model.map(|phase| Guide { phase, offset: -start as f64 - expected.delay_frames });
-        stretch.reference = Some((Reference::new(rate_hz, samples, start, expected, length), scale));
+        stretch.reference = Some(Reference::new(rate_hz, samples, humless, start, expected, length));
+        stretch.reference_scale = scale;
         Ok(stretch)
     }
 
@@ -84,8 +95,9 @@ impl<'a> Stretch<'a> {
     pub fn noise(&mut self, channel: usize) -> Result<(Vec<f32>, Found)> {
         let mut primary = vec![0.0; (self.frames.end - self.frames.start) as usize];
         self.recording.read_primary(channel, self.frames.start as i64, &mut primary)?;
-        let nothing = |frames| Ok((vec![0.0; frames], Found::default()));
-        let Some(scale) = normalise(&mut primary) else { return nothing(primary.len()) };
+        let Some(scale) = normalise(&mut primary) else {
+            return Ok((vec![0.0; primary.len()], Found::default()));
+        };
         let (mut noise, mut found) = self.separate(&primary);
         // Where the primary is digitally silent, there is no noise to take out.
         let silences = primary.chunk_by(|a, b| (*a == 0.0) == (*b == 0.0));
@@ -97,7 +109,7 @@ impl<'a> Stretch<'a> {
         });
         let is_quieter = energy(&difference(&primary, &noise)) <= LOUDEST * energy(&primary);
         if !is_quieter {
-            return nothing(primary.len());
+            return Ok((vec![0.0; primary.len()], Found { was_louder: true, ..Found::default() }));
         }
         noise.iter_mut().for_each(|sample| *sample = (*sample / scale).clamp(f32::MIN, f32::MAX));
         found.tap_scale /= scale;
@@ -106,25 +118,25 @@ impl<'a> Stretch<'a> {
     }
 
     fn separate(&mut self, primary: &[f32]) -> (Vec<f32>, Found) {
-        let rate_hz = self.rate_hz();
-        let finder = Finder { rate_hz, mains_hz: self.mains_hz, guide: self.guide.as_ref(), may_sway: true };
-        let mut hum = finder.find(primary);
-        let mut found = Found::default();
-        let mut noise = vec![0.0; primary.len()];
-        if let Some((reference, scale)) = &mut self.reference {
-            let mut broadband = reference.find(&difference(primary, &hum.noise), None);
-            if !broadband.models.is_empty() && (!hum.models.is_empty() || self.guide.is_some()) {
-                for _ in 0..1 {
-                    hum = finder.find(&difference(primary, &broadband.noise));
-                    let earlier = broadband.chief().filter(|_| broadband.models.len() == 1).cloned();
-                    broadband = reference.find(&difference(primary, &hum.noise), earlier.as_ref());
-                }
-            }
-            (found.model, found.tap_scale) = (broadband.chief().cloned(), *scale);
-            noise = broadband.noise;
-        }
+        let (rate_hz, guide) = (self.rate_hz(), self.guide.as_ref());
+        let finder = Finder {
+            rate_hz,
+            mains_hz: self.mains_hz,
+            guide,
+            has_reference: self.reference.is_some(),
+            may_sway: true,
+        };
+        let Separation { hum, broadband, .. } = Separation::of(primary, finder, self.reference.as_mut());
+        // Hum that the path takes out is hum all the same.
+        let mains = hum.chief().or(broadband.chief().and(guide).map(|guide| &guide.phase));
+        let found = Found {
+            mains_hz: mains.map(|phase| phase.mean_frequency() * rate_hz),
+            model: broadband.chief().cloned(),
+            tap_scale: self.reference_scale,
+            ..Found::default()
+        };
+        let mut noise = broadband.noise;
         add_scaled(&mut noise, 1.0, &hum.noise);
-        found.mains_hz = hum.chief().map(|phase| phase.mean_frequency() * rate_hz);
         (noise, found)
     }
 }
@@ -143,6 +155,6 @@ fn normalise(samples: &mut [f32]) -> Option<f32> {
 /// Subtracts the mean, except from digital silence, which a dropout leaves with no offset.
 fn remove_offset(samples: &mut [f32]) {
     let sounding = samples.iter().filter(|&&sample| sample != 0.0).count().max(1);
-    let mean = (samples.iter().map(|&sample| f64::from(sample)).sum::<f64>() / sounding as f64) as f32;
+    let mean = (mean(samples) * samples.len() as f64 / sounding as f64) as f32;
     samples.iter_mut().for_each(|sample| *sample -= if *sample == 0.0 { 0.0 } else { mean });
 }

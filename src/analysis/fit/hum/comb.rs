@@ -7,7 +7,10 @@ use rayon::prelude::*;
 use crate::{
     analysis::{
         copy_padded,
-        fit::spectra::{Spectra, planned, vectorised},
+        fit::{
+            spectra::{Spectra, planned, vectorised},
+            weights::sounds_throughout,
+        },
     },
     dsp::fft::{Complex32, hann},
 };
@@ -62,7 +65,7 @@ impl Phase {
         let usable = |centre: usize| {
             centre >= trusted.start + reach
                 && centre + reach <= trusted.end
-                && crate::analysis::fit::weights::sounds_throughout(&signal[centre - reach..centre + reach])
+                && sounds_throughout(&signal[centre - reach..centre + reach])
         };
         (0..self.angles.len()).map(|knot| usable(knot * self.hop)).collect()
     }

@@ -7,17 +7,12 @@ use std::{
 
 use super::comb::WINDOW_KNOTS;
 use crate::{
-    analysis::fit::{
-        smoother::{Series, best},
-        spectra::vectorised,
-    },
+    analysis::fit::{smoother::best, spectra::vectorised},
     dsp::fft::{Complex32, hann},
 };
 
 /// A longer view must tell this many times more to be taken, as it is also slower to follow a change.
-const LONGER_VIEW_ADVANTAGE: f64 = 1.5;
-/// The power around a knot is averaged over this many lengths of the view. More is steadier, but misses short gaps.
-const POWER_VIEWS: f32 = 1.7;
+const LONGER_VIEW_ADVANTAGE: f64 = 2.5;
 /// No harmonic is trusted to be steadier than this share of its power.
 const STEADIEST: f32 = 1e-9;
 
@@ -30,15 +25,12 @@ struct View {
     independence: f32,
 }
 
-static VIEWS: LazyLock<[View; 3]> = LazyLock::new(|| {
+/// The first view judges whether there is hum, and averages the power for longer so that chance does not pass for it.
+static VIEWS: LazyLock<[View; 4]> = LazyLock::new(|| {
     let taper = |knots: usize| hann(knots)[1..].iter().map(|tap| 2.0 * tap / knots as f32).collect();
-    [2, 6, 16].map(|knots| {
+    [(2, 8), (2, 6), (6, 10), (16, 28)].map(|(knots, power_knots)| {
         let length = (WINDOW_KNOTS as f32).hypot(knots as f32 - 2.0);
-        View {
-            taper: taper(knots),
-            power_taper: taper(2 * (POWER_VIEWS * length).round() as usize),
-            independence: 1.5 / length,
-        }
+        View { taper: taper(knots), power_taper: taper(power_knots), independence: 1.5 / length }
     })
 });
 
@@ -126,12 +118,12 @@ impl Harmonic {
 
     /// Takes the view that tells most.
     pub fn choose_view(&mut self, coverage: &Coverage) {
-        let worth = [0, 1, 2].map(|view| {
+        let worth = [1, 2, 3].map(|view| {
             self.view = view;
             self.weigh(coverage);
             self.total_information() / LONGER_VIEW_ADVANTAGE.powi(view as i32)
         });
-        self.view = best(worth);
+        self.view = 1 + best(worth);
         self.weigh(coverage);
     }
 
@@ -142,8 +134,8 @@ impl Harmonic {
     /// One round of reweighting for a gain that does not change.
     pub fn fit_steady(&mut self, coverage: &Coverage) {
         self.weigh(coverage);
-        let values = self.gains.iter().zip(&self.residual).zip(&self.information);
-        let pull: Complex32 = values.map(|((gain, error), information)| (gain + error) * information).sum();
+        let pull: Complex32 =
+            self.observed().zip(&self.information).map(|(value, information)| value * information).sum();
         let gain = pull / (self.total_information() as f32).max(1e-20);
         self.residual.iter_mut().zip(&self.gains).for_each(|(error, old)| *error += old - gain);
         self.gains.fill(gain);
@@ -168,9 +160,8 @@ impl Harmonic {
             .sum()
     }
 
-    /// The observations, for a smoother.
-    pub fn series(&self) -> Series {
-        let values = self.gains.iter().zip(&self.residual).map(|(gain, error)| gain + error);
-        Series::new(values, self.information.clone(), 100.0 * self.power())
+    /// The gain at each knot as the view shows it.
+    pub fn observed(&self) -> impl Iterator<Item = Complex32> {
+        self.gains.iter().zip(&self.residual).map(|(gain, error)| gain + error)
     }
 }

@@ -23,12 +23,22 @@ const FAINTEST: f64 = 8.0;
 pub struct Lock {
     pub base: Vec<f64>,
     pub phase: Phase,
+    /// Whether the base is the phase of the reference, and not just a steady frequency.
+    pub is_guided: bool,
     pub knot_seconds: f64,
     /// How many free numbers the departure amounts to.
     pub freedom: f64,
 }
 
 impl Lock {
+    /// The standard deviation of the phase around its base, in radians.
+    pub fn departure(&self) -> f64 {
+        let departures = || self.phase.angles.iter().zip(&self.base).map(|(angle, base)| angle - base);
+        let mean = departures().sum::<f64>() / self.base.len() as f64;
+        (departures().map(|departure| (departure - mean).powi(2)).sum::<f64>() / self.base.len() as f64)
+            .sqrt()
+    }
+
     /// An error of the phase is multiplied by a harmonic's order. So the low ones are heard first, and each round
     /// leaves the phase good enough for twice as many.
     pub fn acquire(&mut self, amplitudes: &Spectra, coverage: &Coverage) {

@@ -14,12 +14,16 @@ pub use self::comb::Phase;
 use self::{
     harmonic::{Coverage, Harmonic},
     lock::Lock,
+    sway::Swaying,
 };
 use super::{
     pieces::{CELLS, Cutter, Leftovers, Patchwork, Piece, Span},
     spectra::{Spectra, difference},
 };
-use crate::dsp::fft::Complex32;
+use crate::dsp::{
+    fft::Complex32,
+    level::{decibels, energy, mean},
+};
 
 /// Fewer cycles than this cannot tell hum from a note.
 const FEWEST_CYCLES: f64 = 16.0;
@@ -27,6 +31,13 @@ const FEWEST_CYCLES: f64 = 16.0;
 const CERTAIN: f64 = 40.0;
 /// Among certain harmonics, one this significant is probably there too.
 const PROBABLE: f64 = 5.0;
+const FINAL_ROUNDS: usize = 3;
+
+/// Hum is the reference's if its phase stays about this close. A delay or another clock moves it a little.
+const SAME_GRID_RADIANS_A_SECOND: f64 = 0.02;
+/// Hum that the reference lacks must be this loud beside the primary: as many harmonics, and as a tone or two.
+const UNVOUCHED_BUZZ_DB: f64 = -40.0;
+const UNVOUCHED_TONE_DB: f64 = -18.0;
 
 /// A mains phase that is already known, from the reference.
 #[derive(Clone)]
@@ -41,6 +52,8 @@ pub struct Finder<'a> {
     pub rate_hz: f64,
     pub mains_hz: Option<f64>,
     pub guide: Option<&'a Guide>,
+    /// Whether there is a reference that sounds, and so says what the noise is.
+    pub has_reference: bool,
     /// Whether the gains may change over time.
     pub may_sway: bool,
 }
@@ -60,7 +73,7 @@ impl Finder<'_> {
 
     /// `expected` says that a little evidence of hum is enough: there is no choosing among many short spans.
     pub fn fit(&self, signal: &[f32], span: &Span, expected: bool) -> Piece<Phase> {
-        let nothing = |suspect| Piece { model: None, noise: vec![0.0; signal.len()], freedom: 0.0, suspect };
+        let nothing = |suspect| Piece::nothing(signal.len(), suspect);
         if (span.trusted.len() as f64)
             < FEWEST_CYCLES * self.rate_hz / self.mains_hz.unwrap_or(50.0).min(60.0)
         {
@@ -76,15 +89,32 @@ impl Finder<'_> {
         else {
             return nothing(None);
         };
-        if !attempt.is_hum(expected) {
+        if !attempt.is_hum(expected) || self.is_denied(&attempt, signal, expected) {
             attempt.harmonics.iter_mut().for_each(|harmonic| harmonic.silence(&attempt.coverage));
             return nothing(attempt.leftovers().suspect(signal.len()));
         }
         attempt.look_again(signal);
         let suspect = attempt.leftovers().suspect(signal.len());
-        let (gains, freedom) = attempt.finish(self.may_sway);
-        let noise = attempt.lock.phase.render(&gains, signal.len());
-        Piece { model: Some(attempt.lock.phase), noise, freedom, suspect }
+        let jumps = suspect.is_some() && sway::jumps(&attempt.harmonics, attempt.lock.knot_seconds);
+        let (gains, swaying) = attempt.finish(self.may_sway);
+        Piece {
+            noise: attempt.lock.phase.render(&gains, signal.len()),
+            freedom: attempt.lock.freedom + swaying.freedom,
+            model: Some(attempt.lock.phase),
+            // Short pieces would fit a smooth movement no better, and the wanted signal far too well.
+            suspect: suspect.filter(|_| jumps || !swaying.is_shared),
+        }
+    }
+
+    /// A faint tone that the reference knows nothing of is taken for part of the wanted signal.
+    fn is_denied(&self, attempt: &Attempt, signal: &[f32], expected: bool) -> bool {
+        let is_vouched = expected
+            && attempt.lock.is_guided
+            && attempt.lock.departure() < SAME_GRID_RADIANS_A_SECOND * signal.len() as f64 / self.rate_hz;
+        let power: f64 = attempt.harmonics.iter().map(|harmonic| harmonic.power() / 2.0).sum();
+        let level_db = decibels(power / (energy(signal) / signal.len() as f64 - mean(signal).powi(2)));
+        let faintest_db = if attempt.is_rich() { UNVOUCHED_BUZZ_DB } else { UNVOUCHED_TONE_DB };
+        self.has_reference && self.mains_hz.is_none() && !is_vouched && level_db < faintest_db
     }
 
     fn guided(&self, guide: &Guide, span: &Span) -> Lock {
@@ -97,6 +127,7 @@ impl Finder<'_> {
             knot_seconds: phase.hop as f64 / self.rate_hz,
             phase,
             freedom: 0.0,
+            is_guided: true,
         }
     }
 
@@ -112,7 +143,13 @@ impl Finder<'_> {
         let base =
             Phase::new(self.rate_hz, hertz, signal.len(), |frame| TAU * phase.mean_frequency() * frame)
                 .angles;
-        Some(Lock { base, knot_seconds: phase.hop as f64 / self.rate_hz, phase, freedom: 0.0 })
+        Some(Lock {
+            base,
+            knot_seconds: phase.hop as f64 / self.rate_hz,
+            phase,
+            freedom: 0.0,
+            is_guided: false,
+        })
     }
 }
 
@@ -155,13 +192,15 @@ impl Attempt {
 
     /// A note can lie on some harmonics by chance, but no note in tune lies on the fundamental or on most of them.
     fn is_hum(&self, expected: bool) -> bool {
-        let low: Vec<usize> = self.certain_orders().take_while(|&order| order <= 16).collect();
-        let is_comb = |fewest: usize| {
-            let orders: Vec<usize> = self.certain_orders().collect();
-            orders.len() >= fewest
-                && (3..=orders[0]).all(|factor| orders.iter().any(|order| order % factor != 0))
-        };
-        low.first() == Some(&1) || low.len() >= 5 || expected && (low.first() == Some(&2) || is_comb(3))
+        let orders: Vec<usize> = self.certain_orders().collect();
+        let Some(&lowest) = orders.first() else { return false };
+        let is_comb =
+            orders.len() >= 3 && (3..=lowest).all(|factor| orders.iter().any(|order| order % factor != 0));
+        lowest == 1 || self.is_rich() || expected && (lowest == 2 || is_comb)
+    }
+
+    fn is_rich(&self) -> bool {
+        self.certain_orders().take_while(|&order| order <= 16).count() >= 5
     }
 
     /// Grows with the number of harmonics that the phase holds still, and with how still.
@@ -188,7 +227,7 @@ impl Attempt {
         self.fit_steady(&amplitudes, 1);
         self.harmonics.par_iter_mut().with_min_len(8).for_each(|harmonic| {
             harmonic.choose_view(&self.coverage);
-            (0..3).for_each(|_| harmonic.fit_steady(&self.coverage));
+            (0..FINAL_ROUNDS).for_each(|_| harmonic.fit_steady(&self.coverage));
         });
     }
 
@@ -202,26 +241,28 @@ impl Attempt {
                 leftovers.cross.row_mut(cell)[row] += error * information;
                 leftovers.information.row_mut(cell)[row] += information;
             }
-            leftovers.importance[row] = harmonic.power() as f32 + 1e-20 / (row + 1) as f32;
+            // All that are there count alike, as a change in one alone is a note. With none, the low ones count.
+            leftovers.importance[row] =
+                f32::from(harmonic.significance() > CERTAIN) + 1e-6 / (row + 1) as f32;
         }
         leftovers
     }
 
-    /// The gains to subtract, and how many free numbers they amount to.
-    fn finish(&mut self, may_sway: bool) -> (Spectra, f64) {
+    /// The gains to subtract.
+    fn finish(&mut self, may_sway: bool) -> (Spectra, Swaying) {
         let knots = self.lock.base.len();
         let is_there = |harmonic: &Harmonic| harmonic.significance() > PROBABLE;
         let rows: Vec<usize> =
             (0..self.harmonics.len()).filter(|&row| is_there(&self.harmonics[row])).collect();
-        let mut present: Vec<&mut Harmonic> =
-            self.harmonics.iter_mut().filter(|harmonic| is_there(harmonic)).collect();
-        let freedoms = if may_sway {
-            sway::fit(&mut present, &self.coverage, self.lock.knot_seconds)
+        let present = self.harmonics.iter_mut().filter(|harmonic| is_there(harmonic)).collect();
+        let swaying = if may_sway {
+            sway::fit(present, &self.coverage, self.lock.knot_seconds)
         } else {
-            vec![1.0; rows.len()]
+            Swaying { freedom: 2.0 * rows.len() as f64, is_shared: false }
         };
         let mut gains = Spectra::new(rows.last().map_or(0, |last| last + 1), knots);
-        for (&row, harmonic) in rows.iter().zip(present) {
+        for row in rows {
+            let harmonic = &self.harmonics[row];
             let belief = (1.0 - 2.0 / harmonic.significance()).max(0.0) as f32;
             gains
                 .row_mut(row)
@@ -229,6 +270,6 @@ impl Attempt {
                 .zip(&harmonic.gains)
                 .for_each(|(gain, own): (&mut Complex32, _)| *gain = own * belief);
         }
-        (gains, self.lock.freedom + 2.0 * freedoms.iter().sum::<f64>())
+        (gains, swaying)
     }
 }

@@ -17,7 +17,7 @@ const SMALLEST_BLOCK: usize = 4096;
 
 /// Overlap-save convolution: `output[n] = Σ taps[j] · signal[n + origin − j]`, for `j` within a range.
 pub struct Convolver {
-    pub reach: Range<usize>,
+    reach: Range<usize>,
     size: usize,
     blocks: Spectra,
 }

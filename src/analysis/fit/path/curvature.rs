@@ -5,10 +5,18 @@
 
 use std::ops::Range;
 
-use super::{source::Source, tiles::Tiles};
+use rayon::prelude::*;
+
+use super::{
+    source::{Source, pool},
+    tiles::Tiles,
+};
 use crate::{
     analysis::fit::spectra::{Grid, add_scaled, planned, vectorised},
-    dsp::fft::{Complex32, Fft},
+    dsp::{
+        fft::{Complex32, Fft},
+        level::dot,
+    },
 };
 
 /// The weakest band counts as this share of the mean, below which rounding would decide its sign.
@@ -29,47 +37,62 @@ pub struct Curvature {
 
 impl Curvature {
     pub fn new(source: &Source, weights: &Grid<f32>) -> Self {
-        let (shape, bins) = (source.shape, weights.bins);
-        let hop = source.stft.hop() as f32;
-        let row_lag = |row: usize| (((row + 1) * shape.bands) as f32 - shape.lead() as f32) / hop;
-        let lags: Vec<isize> = [-8, -2, 0, 1, 3, 8, 24]
-            .into_iter()
-            .filter(|&lag| (row_lag(0) - 1.0..row_lag(shape.rows())).contains(&(lag as f32)))
-            .collect();
-        let sums = weights.totals(lags.len() * bins, |frame, totals| {
-            for (lag, totals) in lags.iter().zip(totals.chunks_exact_mut(bins)) {
-                let powers = source.powers.row(frame.saturating_add_signed(-lag).min(weights.frames() - 1));
-                let factors = weights.row(frame).iter().zip(powers);
-                vectorised!(totals.iter_mut().zip(factors).for_each(|(total, (a, b))| *total += a * b));
+        let (shape, bins, bands) = (source.shape, weights.bins, source.shape.bands);
+        let lags = source.lags();
+        let sums = weights.totals(lags * bins, |frame, totals| {
+            for (age, totals) in totals.chunks_exact_mut(bins).enumerate() {
+                add_products(totals, weights.row(frame), source.powers.row(frame + lags - 1 - age));
             }
         });
-        let unlagged = lags.iter().position(|&lag| lag == 0).expect("the lags straddle zero");
+        let unlagged = lags - 1 - source.early_frames;
         let autocorrelation = autocorrelation(source, &sums[unlagged * bins..][..bins]);
-        let mut tiles = Tiles::new(shape.bands);
+        let mut tiles = Tiles::new(bands);
         let least = (WEAKEST_BAND * autocorrelation[0]).max(1e-20);
         let band_powers = tiles.band_powers(&autocorrelation);
 
-        let width = (bins - 1) / shape.bands;
-        let pool =
-            |row: &[f32], band: usize| row[band * width..=(band + 1) * width].iter().sum::<f32>() + 1e-20;
-        let pooled: Vec<Vec<f32>> = sums
-            .chunks_exact(bins)
-            .map(|row| (0..shape.bands).map(|band| pool(row, band)).collect())
-            .collect();
+        let pooled: Vec<Vec<f32>> = sums.chunks_exact(bins).map(|row| pool(row, bands)).collect();
+        let at_age = |age: usize| &pooled[age];
         let (mut scales, mut information) = (Vec::new(), Vec::new());
-        for lag in (0..shape.rows()).map(row_lag) {
-            let above = lags.partition_point(|&known| (known as f32) < lag).min(lags.len() - 1);
-            let below = above.saturating_sub(1);
-            let share =
-                ((lag - lags[below] as f32) / (lags[above] - lags[below]).max(1) as f32).clamp(0.0, 1.0);
+        for row in 0..shape.rows() {
+            let age = source.age(row);
+            let (below, above) = (at_age(age as usize), at_age(age.ceil() as usize));
             for (band, power) in band_powers.iter().enumerate() {
-                let lagged = pooled[below][band] * (1.0 - share) + pooled[above][band] * share;
-                let ratio = (lagged / pooled[unlagged][band]).clamp(1e-4, 1e6);
+                let lagged = below[band] + age.fract() * (above[band] - below[band]);
+                let ratio = ((lagged + 1e-20) / (at_age(unlagged)[band] + 1e-20)).clamp(1e-4, 1e6);
                 scales.push(ratio.sqrt());
                 information.push(ratio * power.max(least));
             }
         }
         Self { tiles, autocorrelation, scales, information }
+    }
+
+    /// Adds to each cell's variance the error that the path's own uncertainty puts there. Without this, a long
+    /// path fits a few quiet cells exactly, which then seem infinitely trustworthy.
+    /// Returns the energy of that error in all the cells.
+    pub fn temper(&self, source: &Source, ratios: &[f32], weights: &mut Grid<f32>) -> f64 {
+        let (bins, bands, lags) = (weights.bins, source.shape.bands, source.lags());
+        let width = (bins - 1) / bands;
+        let mut doubts = Grid::<f32>::new(lags, bins);
+        for (cell, ratio) in ratios.iter().enumerate().filter(|(_, ratio)| **ratio > 0.0) {
+            let doubt = ratio / (1.0 + ratio) / self.information[cell] * bands as f32;
+            let row = doubts.row_mut(source.age(cell / bands).round() as usize);
+            row[cell % bands * width..][..width].iter_mut().for_each(|total| *total += doubt);
+        }
+        let ages: Vec<usize> =
+            (0..lags).filter(|&age| doubts.row(age).iter().any(|&doubt| doubt > 0.0)).collect();
+        weights.par_runs().for_each(|(first, run)| {
+            let mut errors = vec![0.0; bins];
+            for (frame, row) in (first..).zip(run.chunks_exact_mut(bins)) {
+                errors.fill(0.0);
+                for &age in &ages {
+                    add_products(&mut errors, doubts.row(age), source.powers.row(frame + lags - 1 - age));
+                }
+                vectorised!(
+                    row.iter_mut().zip(&errors).for_each(|(weight, error)| *weight /= 1.0 + *weight * error)
+                );
+            }
+        });
+        ages.iter().map(|&age| dot(doubts.row(age), &source.coarse_spectrum)).sum()
     }
 
     /// The model, cut down to some rows of tiles.
@@ -95,6 +118,10 @@ impl Curvature {
             spectrum,
         }
     }
+}
+
+fn add_products(totals: &mut [f32], one: &[f32], other: &[f32]) {
+    vectorised!(totals.iter_mut().zip(one.iter().zip(other)).for_each(|(total, (a, b))| *total += a * b));
 }
 
 /// The autocorrelation of the reference as the weights see it, given their product with its power in each bin.
@@ -180,9 +207,4 @@ impl Section<'_> {
         }
         step
     }
-}
-
-pub fn dot(one: &[f32], other: &[f32]) -> f64 {
-    let run = |(one, other): (&[f32], &[f32])| one.iter().zip(other).map(|(a, b)| a * b).sum::<f32>();
-    one.chunks(16).zip(other.chunks(16)).map(run).map(f64::from).sum()
 }

@@ -15,7 +15,7 @@ pub use source::{Shape, Source};
 
 use self::{
     convolver::Convolver,
-    curvature::{Curvature, dot},
+    curvature::Curvature,
     prior::{Prior, band_groups},
     tiles::Tiles,
 };
@@ -23,10 +23,17 @@ use super::{
     spectra::{Grid, Spectra, add_scaled, difference, vectorised},
     weights::Weigher,
 };
+use crate::dsp::level::dot;
 
 const MOST_PASSES: usize = 16;
-/// Passes end when one gains less than this share of the error that estimating the path leaves anyway.
-const WORTHWHILE: f64 = 0.2;
+/// The lags grow fourfold in each of this many passes, up to all of them.
+const WIDENING_PASSES: usize = 3;
+/// Passes end when one changes the noise by less than this share of the error that its estimate has anyway.
+const WORTHWHILE: f64 = 0.15;
+/// A path is cut short if its last eighth holds this share of the energy of that error.
+const TELLING_TAIL: f64 = 0.3;
+/// Sums are kept apart in this many lanes, so that they can be vectorised.
+const LANES: usize = 16;
 /// A path is real if in some band it explains this much more than chance would, in variances of the residual.
 const CONVINCING: f64 = 60.0;
 /// The prior that pulls a shut tile to zero in the line search. A firmer one would overrule the audio.
@@ -68,6 +75,8 @@ fn extent<T>(items: &[T], test: impl Fn(&T) -> bool) -> Range<usize> {
 pub struct Fitted {
     /// `None` if the reference explains nothing.
     pub path: Option<Path>,
+    /// Whether the path still rings at its last lags, so that more of them would cancel deeper.
+    pub is_cut_short: bool,
     pub noise: Vec<f32>,
     pub residual: Spectra,
     pub weights: Grid<f32>,
@@ -79,82 +88,99 @@ struct Move {
     spectra: Spectra,
 }
 
-/// Fits the path from `source` to `primary`, going on from `start` if that has the same taps.
-pub fn fit(source: &Source, primary: &[f32], trusted: Range<usize>, start: Option<&Path>) -> Fitted {
+/// Fits the path from `source` to `primary`, going on from `start` if that fits within its taps.
+pub fn fit(source: &Source, primary: &[f32], trusted: &Range<usize>, start: Option<&Path>) -> Fitted {
     let (shape, stft) = (source.shape, &source.stft);
     let zeros = vec![0.0; shape.rows() * shape.bands];
-    let start = start.filter(|path| (path.shape.taps, path.shape.bands) == (shape.taps, shape.bands));
-    let mut path = Path {
-        shape,
-        tiles: start.map_or(&zeros, |path| &path.tiles).clone(),
-        significant: 0..0,
-        freedom: 0.0,
-    };
+    let start = start.filter(|path| path.shape.taps <= shape.taps && path.shape.bands == shape.bands);
+    let mut path = Path { shape, tiles: zeros.clone(), significant: 0..0, freedom: 0.0 };
+    if let Some(start) = start {
+        path.tiles[shape.lead() - start.shape.lead()..][..start.tiles.len()].copy_from_slice(&start.tiles);
+    }
     let (mut audio, mut taps) = (vec![0.0; shape.frames], path.taps());
     let mut residual = if start.is_some() {
-        source.convolver.filter(&taps, &mut audio);
+        source.filter(&taps, &mut audio);
         stft.spectra(&difference(primary, &audio))
     } else {
         stft.spectra(primary)
     };
-    let weigher = Weigher::new(stft, primary, trusted);
+    let weigher = Weigher::new(stft, primary, trusted.clone());
     let mut weights = weigher.weights(&residual);
     let mut transform = Tiles::new(shape.bands);
     let mut moves = [(); 2].map(|()| Move { tiles: zeros.clone(), spectra: stft.grid(shape.frames) });
     let mut gradient = zeros.clone();
 
+    let mut is_cut_short = false;
     for pass in 0..MOST_PASSES {
+        // The lags open from the strongest arrival outwards. Otherwise a tone, which any lag can cancel, would
+        // be spread over all of them.
+        let narrowing = if start.is_some() { 0 } else { WIDENING_PASSES.saturating_sub(pass) };
+        let horizon = (shape.rows() >> (2 * narrowing)).max(2);
+        let reach = shape.lead().saturating_sub((horizon + 1) * shape.bands)
+            ..shape.lead() + (horizon + 1) * shape.bands;
         stft.transpose(&mut audio, |frame, spectrum| {
             let factors = residual.row(frame).iter().zip(weights.row(frame));
             vectorised!(
                 spectrum.iter_mut().zip(factors).for_each(|(cell, (error, weight))| *cell = error * weight)
             );
         });
-        source.convolver.correlate(&audio, &mut taps);
+        source.convolver(reach).correlate(&audio, &mut taps);
         transform.analyse(&taps, &mut gradient);
         let curvature = Curvature::new(source, &weights);
-        let (prior, step) = advise(&path, &gradient, &curvature);
+        let (prior, step) = advise(&path, &gradient, &curvature, horizon);
         if prior.rows.is_empty() || pass == 0 && !is_convincing(&path, &step, &prior, &curvature) {
             audio.fill(0.0);
             if start.is_some() || pass > 0 {
                 stft.analyse(primary, &mut residual);
                 weigher.weigh(&residual, &mut weights);
             }
-            return Fitted { path: None, noise: audio, residual, weights };
+            return Fitted { path: None, is_cut_short: false, noise: audio, residual, weights };
         }
         path.significant = prior.rows.start * shape.bands..(prior.rows.end + 1) * shape.bands;
         path.freedom = prior.freedom();
 
-        transform.synthesise(&step, &mut taps);
-        source.convolver.filter(&taps, &mut audio);
-        moves[0].tiles = step;
-        stft.analyse(&audio, &mut moves[0].spectra);
         let stiffness: Vec<f32> = curvature
             .information
             .iter()
             .zip(&prior.ratios)
             .map(|(information, ratio)| information / ratio.max(SHUT_RATIO))
             .collect();
-        let (lengths, gain) = search_plane(&path.tiles, &stiffness, &residual, &weights, &moves);
-        advance(&mut path.tiles, &mut residual, &mut moves, lengths);
+        transform.synthesise(&step, &mut taps);
+        source.filter(&taps, &mut audio);
+        stft.analyse(&audio, &mut moves[0].spectra);
+        moves[0].tiles = step;
+        let lengths = search_plane(&path.tiles, &stiffness, &residual, &weights, &moves);
+        let moved = advance(&mut path.tiles, &mut residual, &mut moves, lengths);
         weigher.weigh(&residual, &mut weights);
-        if gain < WORTHWHILE * path.freedom {
+        let doubt = curvature.temper(source, &prior.ratios, &mut weights);
+        is_cut_short = tail_energy(source, &path) > TELLING_TAIL * doubt;
+        // A short step along a good direction means a poor model, not that there is little left to gain.
+        if narrowing == 0 && moved < WORTHWHILE * doubt * f64::from(lengths[0].clamp(0.1, 1.0)) {
             break;
         }
     }
-    source.convolver.filter(&path.taps(), &mut audio);
-    Fitted { path: Some(path), noise: audio, residual, weights }
+    source.filter(&path.taps(), &mut audio);
+    Fitted { path: Some(path), is_cut_short, noise: audio, residual, weights }
+}
+
+/// The energy that the last eighth of the path puts into the spectra.
+fn tail_energy(source: &Source, path: &Path) -> f64 {
+    let bands = path.shape.bands;
+    let powers = source::pool(&source.coarse_spectrum, bands);
+    let tail = &path.tiles[path.shape.rows() * 7 / 8 * bands..];
+    tail.iter().zip(powers.iter().cycle()).map(|(tile, power)| f64::from(tile * tile * power)).sum::<f64>()
+        * bands as f64
 }
 
 /// The prior that the evidence supports, and the step that the model advises under it.
-fn advise(path: &Path, gradient: &[f32], curvature: &Curvature) -> (Prior, Vec<f32>) {
+fn advise(path: &Path, gradient: &[f32], curvature: &Curvature, horizon: usize) -> (Prior, Vec<f32>) {
     let bands = path.shape.bands;
     let known = || path.tiles.iter().zip(&curvature.information);
     let evidence: Vec<f32> = known()
         .zip(gradient)
         .map(|((tile, information), slope)| (tile + slope / information).powi(2) * information)
         .collect();
-    let prior = Prior::new(path.shape, &evidence);
+    let prior = Prior::new(path.shape, &evidence, horizon);
     // The model must also see the shut tiles that are not yet back at zero.
     let matters: Vec<bool> = known()
         .zip(&prior.ratios)
@@ -163,7 +189,7 @@ fn advise(path: &Path, gradient: &[f32], curvature: &Curvature) -> (Prior, Vec<f
     let cells = extent(&matters, |matters| *matters);
     let rows = cells.start / bands..cells.end.div_ceil(bands);
     let cells = rows.start * bands..rows.end * bands;
-    let mut step: Vec<f32> = path.tiles.iter().map(|tile| -tile).collect();
+    let mut step = vec![0.0; path.tiles.len()];
     let inside = curvature.over(rows).step(
         &path.tiles[cells.clone()],
         &gradient[cells.clone()],
@@ -192,15 +218,14 @@ fn is_convincing(path: &Path, step: &[f32], prior: &Prior, curvature: &Curvature
     best > CONVINCING
 }
 
-/// How far to go along the new move and the last one, and by how much the weighted error then falls.
+/// How far to go along the new move and the last one.
 fn search_plane(
     tiles: &[f32],
     stiffness: &[f32],
     residual: &Spectra,
     weights: &Grid<f32>,
     [new, last]: &[Move; 2],
-) -> ([f32; 2], f64) {
-    const LANES: usize = 16;
+) -> [f32; 2] {
     let lanes = weights.totals(5 * LANES, |frame, totals| {
         let rows = [residual, &new.spectra, &last.spectra].map(|grid| grid.row(frame).as_chunks::<LANES>().0);
         let mut sums = [[0.0; LANES]; 5];
@@ -226,22 +251,28 @@ fn search_plane(
     let joint = sum(3) + dot(&stiff_new, &last.tiles);
     let other = (sum(4) + dot(&stiff_last, &last.tiles)) * 1.001 + 1e-9;
     let determinant = own * other - joint * joint;
-    let lengths = [slopes[0] * other - slopes[1] * joint, slopes[1] * own - slopes[0] * joint]
-        .map(|length| length / determinant);
-    (lengths.map(|length| length as f32), lengths[0] * slopes[0] + lengths[1] * slopes[1])
+    [slopes[0] * other - slopes[1] * joint, slopes[1] * own - slopes[0] * joint]
+        .map(|length| (length / determinant) as f32)
 }
 
-/// Takes both moves, and remembers their sum as the last one.
-fn advance(tiles: &mut [f32], residual: &mut Spectra, [new, last]: &mut [Move; 2], lengths: [f32; 2]) {
+/// Takes both moves, and remembers their sum as the last one. Returns the energy of that sum.
+fn advance(tiles: &mut [f32], residual: &mut Spectra, [new, last]: &mut [Move; 2], lengths: [f32; 2]) -> f64 {
     for ((tile, last), new) in tiles.iter_mut().zip(&mut last.tiles).zip(&new.tiles) {
         *last = lengths[0] * new + lengths[1] * *last;
         *tile += *last;
     }
     let runs = residual.par_runs().zip(last.spectra.par_runs()).zip(new.spectra.par_runs());
-    runs.for_each(|(((_, residual), (_, last)), (_, new))| {
-        vectorised!(for ((error, last), new) in residual.iter_mut().zip(last).zip(new) {
-            *last = *new * lengths[0] + *last * lengths[1];
-            *error -= *last;
+    let energies = runs.map(|(((_, residual), (_, last)), (_, new))| {
+        let mut energies = [0.0; LANES];
+        let groups = residual.chunks_mut(LANES).zip(last.chunks_mut(LANES)).zip(new.chunks(LANES));
+        vectorised!(for ((residual, last), new) in groups {
+            for (((error, last), new), energy) in residual.iter_mut().zip(last).zip(new).zip(&mut energies) {
+                *last = *new * lengths[0] + *last * lengths[1];
+                *error -= *last;
+                *energy += last.norm_sqr();
+            }
         });
+        f64::from(energies.iter().sum::<f32>())
     });
+    energies.collect::<Vec<f64>>().iter().sum()
 }

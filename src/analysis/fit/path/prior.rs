@@ -20,11 +20,13 @@ pub struct Prior {
 
 impl Prior {
     /// `evidence` is each tile's unshrunk estimate squared, over its variance: about one where there is nothing.
-    pub fn new(shape: Shape, evidence: &[f32]) -> Self {
+    /// Rows further than `horizon` from the strongest arrival stay shut.
+    pub fn new(shape: Shape, evidence: &[f32], horizon: usize) -> Self {
         let mut ratios = vec![0.0; evidence.len()];
         let (mut first, mut end) = (shape.rows(), 0);
-        let null = 1.0;
-        for rows in row_groups(shape) {
+        let is_near = |row: usize| row.abs_diff(shape.peak_row()) <= horizon;
+        for rows in row_groups(shape).into_iter().filter(|rows| is_near(rows.start) && is_near(rows.end - 1))
+        {
             let mut reached = false;
             let mut total = 0.0;
             for bands in band_groups(shape.bands, (PATCH_TILES).div_ceil(rows.len())) {
@@ -32,14 +34,14 @@ impl Prior {
                     rows.clone().map(|row| row * shape.bands + bands.start..row * shape.bands + bands.end);
                 let count = (rows.len() * bands.len()) as f32;
                 let sum = runs.clone().flat_map(|run| &evidence[run]).sum::<f32>();
-                let sigmas = sigmas(sum / null, count);
+                let sigmas = sigmas(sum, count);
                 total += sum;
                 reached |= sigmas > FAR_SIGMAS;
                 if sigmas > NEAR_SIGMAS {
-                    runs.for_each(|run| ratios[run].fill(sum / count - null));
+                    runs.for_each(|run| ratios[run].fill(sum / count - 1.0));
                 }
             }
-            if reached || sigmas(total / null, (rows.len() * shape.bands) as f32) > FAR_SIGMAS {
+            if reached || sigmas(total, (rows.len() * shape.bands) as f32) > FAR_SIGMAS {
                 (first, end) = (first.min(rows.start), end.max(rows.end));
             }
         }
@@ -63,7 +65,7 @@ fn sigmas(sum: f32, count: f32) -> f32 {
 
 /// Single rows near the strongest arrival, and ever more of them together further away.
 fn row_groups(shape: Shape) -> Vec<Range<usize>> {
-    let peak = shape.lead() / shape.bands - 1;
+    let peak = shape.peak_row();
     let width = |distance: usize| (distance / 3).clamp(1, 12);
     let later = growing(shape.rows() - peak, width).map(|group| peak + group.start..peak + group.end);
     later.chain(growing(peak, width).map(|group| peak - group.end..peak - group.start)).collect()
