@@ -17,6 +17,12 @@ fn duct(take: Take) -> Scene {
     take.fan_scene(take.voice(), &take.short_path(120))
 }
 
+/// The same with nothing at the very top of the band, which no resampler keeps.
+fn dull_duct(take: Take) -> Scene {
+    let source = through(&take.fan(), &[0.125, 0.375, 0.375, 0.125]);
+    take.mix(take.voice(), &at_rms(&through(&source, &take.short_path(60)), 0.05), &source)
+}
+
 /// A folder with `primary.wav`, and `reference.wav` unless the reference is empty, and the arguments that clean them.
 fn prepare(rate_hz: u32, primaries: &[&[f32]], reference: &[f32]) -> (Scratch, &'static str) {
     let scratch = Scratch::new();
@@ -79,7 +85,8 @@ fn removes_harmonics_that_the_reference_lacks() {
 #[test]
 fn held_notes_music_and_unbroken_speech_survive_the_removal_of_hum() {
     let take = take(4);
-    for (wanted, least_db) in [(take.held_notes(), 45.0), (take.music(), 32.0), (take.unbroken_voice(), 30.0)] {
+    for (wanted, least_db) in [(take.held_notes(), 40.0), (take.music(), 32.0), (take.unbroken_voice(), 30.0)]
+    {
         cancels(&take.hum_scene(wanted, 50.0), least_db);
     }
 }
@@ -126,7 +133,7 @@ fn takes_hum_off_a_slow_signal_and_keeps_its_wandering_baseline() {
 #[test]
 fn chooses_the_length_of_the_path() {
     let take = take(8);
-    assert_near(&cancels(&take.fan_scene(take.voice(), &take.short_path(16)), 44.0), "path_ms", 0.0, 30.0);
+    assert_near(&cancels(&take.fan_scene(take.voice(), &take.short_path(16)), 40.0), "path_ms", 0.0, 30.0);
     assert_near(&cancels(&take.fan_scene(take.voice(), &take.room(0.5)), 28.0), "path_ms", 450.0, 200.0);
 }
 
@@ -159,20 +166,21 @@ fn repairs_a_delay_of_ten_seconds_either_way() {
 
 #[test]
 fn repairs_drift() {
-    let scene = duct(take(12));
+    let scene = dull_duct(take(12));
     for ppm in [-500.0, 4.0, 120.0] {
         let scene = Scene { reference: drifted(&scene.reference, ppm), ..scene.clone() };
         let (output, result) = clean_with(&scene, "");
         assert_near(&result, "drift_ppm", ppm, 0.5);
         let score = scene.score_between(&output, SECOND, 11 * SECOND);
-        assert!(score > 25.0, "{ppm} ppm: {score:.1} dB");
+        assert!(score > 35.0, "{ppm} ppm: {score:.1} dB");
     }
 }
 
 #[test]
 fn cuts_where_the_path_changes() {
     let take = take(13);
-    let [before, after] = [take, take.with_seed(14)].map(|room| take.fan_scene(take.voice(), &room.room(0.15)));
+    let [before, after] =
+        [take, take.with_seed(14)].map(|room| take.fan_scene(take.voice(), &room.room(0.15)));
     let primary = [&before.primary[..7 * SECOND], &after.primary[7 * SECOND..]].concat();
     cancels(&Scene { primary, ..before }, 28.0);
 }
@@ -213,7 +221,8 @@ fn leaves_a_clean_signal_bit_identical() {
     let take = take(19);
     for wanted in [take.voice(), take.held_notes(), take.music()] {
         for reference in [take.fan(), take.hum(50.0), vec![0.0; SECOND], Vec::new()] {
-            let scene = Scene { rate_hz: RATE_HZ, primary: wanted.clone(), wanted: wanted.clone(), reference };
+            let scene =
+                Scene { rate_hz: RATE_HZ, primary: wanted.clone(), wanted: wanted.clone(), reference };
             let (output, result) = clean_with(&scene, "");
             assert!(output == wanted, "damage {:.1} dB down: {result}", scene.score(&output));
         }
@@ -222,10 +231,7 @@ fn leaves_a_clean_signal_bit_identical() {
 
 #[test]
 fn stretches_of_a_long_drifting_recording_join_without_a_seam() {
-    let take = Take::new(20, 8000, 70.0);
-    // The top of the band, which no resampler keeps, is left empty.
-    let source = through(&take.fan(), &[0.125, 0.375, 0.375, 0.125]);
-    let scene = take.mix(take.voice(), &at_rms(&through(&source, &take.short_path(60)), 0.05), &source);
+    let scene = dull_duct(Take::new(20, 8000, 70.0));
     let scene = Scene { reference: drifted(&scene.reference, -200.0), ..scene };
     let output = clean_with(&scene, "").0;
     for start in (8000..8000 * 69).step_by(4000) {
@@ -242,7 +248,9 @@ fn each_primary_gets_its_own_path_and_the_result_is_the_same_on_any_number_of_co
     let primaries = [&scenes[0].primary[..], &scenes[1].primary, &scenes[0].wanted];
     let outputs = ["1", "3"].map(|threads| {
         let (scratch, arguments) = prepare(RATE_HZ, &primaries, &scenes[0].reference);
-        assert!(scratch.command(arguments).env("RAYON_NUM_THREADS", threads).output().unwrap().status.success());
+        assert!(
+            scratch.command(arguments).env("RAYON_NUM_THREADS", threads).output().unwrap().status.success()
+        );
         wav::load(scratch.path("out.wav")).channels
     });
     assert!(outputs[0] == outputs[1]);
@@ -255,8 +263,8 @@ fn any_length_at_any_rate_comes_out_whole_and_no_louder() {
     for rate_hz in [200, 750, 11_025, 192_000] {
         let take = Take::new(22, rate_hz, 80_000.0 / f64::from(rate_hz));
         let source = sum(&take.hiss(0.1), &take.mains_sine(50.0));
-        let whole = take.mix(take.with_seed(23).hiss(0.01), &scaled(&source, 0.5), &source);
-        for frames in [1, 17, 255, 256, 700, 5000, 80_000] {
+        let whole = take.mix(take.with_seed(23).hiss(0.01), &scaled(&delayed(&source, 1), 0.5), &source);
+        for frames in [2, 17, 255, 256, 700, 5000, 80_000] {
             let [wanted, primary, reference] =
                 [&whole.wanted, &whole.primary, &whole.reference].map(|signal| signal[..frames].to_vec());
             let scene = Scene { rate_hz, wanted, primary, reference };

@@ -13,6 +13,7 @@ use super::{
 };
 
 const MOST_DRIFT_ROUNDS: usize = 8;
+/// Each round costs a fit of the path, and gains less than the one before.
 const SWAY_ROUNDS: usize = 3;
 /// Without a drift from the search, one is believed only if it explains this share of the weighted residual.
 const DRIFT_SHARE: f64 = 0.003;

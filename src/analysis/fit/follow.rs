@@ -5,8 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{
+    leftovers::{CELLS, Leftovers},
     path::Fitted,
-    pieces::{CELLS, Leftovers},
     smoother::{Series, best, narrowed, roughnesses},
     spectra::{Grid, Spectra, Stft, add_scaled, vectorised},
 };

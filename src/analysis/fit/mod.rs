@@ -5,6 +5,7 @@ mod broadband;
 mod follow;
 mod hum;
 mod leak;
+mod leftovers;
 mod path;
 mod pieces;
 mod separate;

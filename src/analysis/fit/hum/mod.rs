@@ -1,5 +1,6 @@
 //! Mains hum: one wandering phase, and a complex gain for each harmonic.
 
+mod attempt;
 mod comb;
 mod harmonic;
 mod lock;
@@ -8,33 +9,18 @@ mod sway;
 
 use std::f64::consts::TAU;
 
-use rayon::prelude::*;
-
 pub use self::comb::Phase;
-use self::{
-    harmonic::{Coverage, Harmonic},
-    lock::Lock,
-    sway::Swaying,
-};
-use super::{
-    pieces::{CELLS, Cutter, Leftovers, Patchwork, Piece, Span},
-    spectra::{Spectra, difference},
-};
-use crate::dsp::{
-    fft::Complex32,
-    level::{decibels, energy, mean},
-};
+use self::{attempt::Attempt, lock::Lock};
+use super::pieces::{Cutter, Patchwork, Piece, Span};
+use crate::dsp::level::{decibels, energy, mean};
 
 /// Fewer cycles than this cannot tell hum from a note.
 const FEWEST_CYCLES: f64 = 16.0;
-/// A harmonic this significant is certainly a steady tone.
-const CERTAIN: f64 = 40.0;
-/// Among certain harmonics, one this significant is probably there too.
-const PROBABLE: f64 = 5.0;
-const FINAL_ROUNDS: usize = 3;
 
 /// Hum is the reference's if its phase stays about this close. A delay or another clock moves it a little.
 const SAME_GRID_RADIANS_A_SECOND: f64 = 0.02;
+/// Public grids are held within this share of their nominal frequency nearly all the time.
+const GRID_TOLERANCE: f64 = 0.004;
 /// Hum that the reference lacks must be this loud beside the primary: as many harmonics, and as a tone or two.
 const UNVOUCHED_BUZZ_DB: f64 = -40.0;
 const UNVOUCHED_TONE_DB: f64 = -18.0;
@@ -95,15 +81,26 @@ impl Finder<'_> {
         }
         attempt.look_again(signal);
         let suspect = attempt.leftovers().suspect(signal.len());
-        let jumps = suspect.is_some() && sway::jumps(&attempt.harmonics, attempt.lock.knot_seconds);
+        if self.is_off_the_grid(&attempt.lock) && (suspect.is_some() || span.trusted.len() < signal.len()) {
+            return nothing(None);
+        }
+        let jump = sway::jump(&attempt.harmonics, attempt.lock.knot_seconds)
+            .map(|knot| 0..knot * attempt.lock.phase.hop);
         let (gains, swaying) = attempt.finish(self.may_sway);
         Piece {
             noise: attempt.lock.phase.render(&gains, signal.len()),
             freedom: attempt.lock.freedom + swaying.freedom,
             model: Some(attempt.lock.phase),
             // Short pieces would fit a smooth movement no better, and the wanted signal far too well.
-            suspect: suspect.filter(|_| jumps || !swaying.is_shared),
+            suspect: jump.or(suspect.filter(|_| !swaying.is_shared)),
         }
+    }
+
+    /// Where a bass note that is a little out of tune could lie, only hum that holds still throughout is believed.
+    fn is_off_the_grid(&self, lock: &Lock) -> bool {
+        let hertz = lock.phase.mean_frequency() * self.rate_hz;
+        let is_near = |nominal: &f64| (hertz / nominal - 1.0).abs() < GRID_TOLERANCE;
+        !lock.is_guided && self.mains_hz.is_none() && !search::GRIDS_HZ.iter().any(is_near)
     }
 
     /// A faint tone that the reference knows nothing of is taken for part of the wanted signal.
@@ -150,126 +147,5 @@ impl Finder<'_> {
             freedom: 0.0,
             is_guided: false,
         })
-    }
-}
-
-/// A phase, and the harmonics as they look under it.
-struct Attempt {
-    lock: Lock,
-    coverage: Coverage,
-    harmonics: Vec<Harmonic>,
-}
-
-impl Attempt {
-    fn new(mut lock: Lock, signal: &[f32], span: &Span) -> Option<Self> {
-        let orders = Some(lock.phase.orders()).filter(|&orders| orders > 0)?;
-        let coverage = Coverage::new(&lock.phase.usable(signal, &span.trusted));
-        let amplitudes = lock.phase.observe(signal, orders);
-        lock.acquire(&amplitudes, &coverage);
-        let harmonics = vec![Harmonic::new(amplitudes.bins); orders];
-        let mut attempt = Self { lock, coverage, harmonics };
-        attempt.fit_steady(&amplitudes, 3);
-        // Past the last certain harmonic, a few more may yet show themselves.
-        let last = attempt.certain_orders().last().unwrap_or(0);
-        attempt.harmonics.truncate(last + last / 4 + 8);
-        Some(attempt)
-    }
-
-    fn fit_steady(&mut self, amplitudes: &Spectra, rounds: usize) {
-        let phasors = self.lock.phase.phasors(self.harmonics.len());
-        self.harmonics.par_iter_mut().enumerate().with_min_len(8).for_each(|(row, harmonic)| {
-            harmonic.see(amplitudes.row(row), phasors.row(row));
-            (0..rounds).for_each(|_| harmonic.fit_steady(&self.coverage));
-        });
-    }
-
-    fn certain_orders(&self) -> impl Iterator<Item = usize> {
-        (1..)
-            .zip(&self.harmonics)
-            .filter(|(_, harmonic)| harmonic.significance() > CERTAIN)
-            .map(|(order, _)| order)
-    }
-
-    /// A note can lie on some harmonics by chance, but no note in tune lies on the fundamental or on most of them.
-    fn is_hum(&self, expected: bool) -> bool {
-        let orders: Vec<usize> = self.certain_orders().collect();
-        let Some(&lowest) = orders.first() else { return false };
-        let is_comb =
-            orders.len() >= 3 && (3..=lowest).all(|factor| orders.iter().any(|order| order % factor != 0));
-        lowest == 1 || self.is_rich() || expected && (lowest == 2 || is_comb)
-    }
-
-    fn is_rich(&self) -> bool {
-        self.certain_orders().take_while(|&order| order <= 16).count() >= 5
-    }
-
-    /// Grows with the number of harmonics that the phase holds still, and with how still.
-    fn merit(&self) -> f64 {
-        self.harmonics.iter().map(|harmonic| (harmonic.significance() / CERTAIN).max(1.0).ln()).sum()
-    }
-
-    /// Observes what the hum found so far leaves, in which the harmonics no longer leak into each other.
-    fn look_again(&mut self, signal: &[f32]) {
-        let (phase, orders) = (&self.lock.phase, self.harmonics.len());
-        let cells = self.harmonics.iter().flat_map(|harmonic| &harmonic.gains).copied().collect();
-        let gains = Spectra { bins: phase.angles.len(), cells };
-        let mut amplitudes = phase.observe(&difference(signal, &phase.render(&gains, signal.len())), orders);
-        for ((amplitude, gain), phasor) in
-            amplitudes.cells.iter_mut().zip(gains.cells).zip(phase.phasors(orders).cells)
-        {
-            *amplitude += gain * phasor;
-        }
-        if self.lock.freedom > 0.0 {
-            for _ in 0..3 {
-                self.lock.follow(&amplitudes, &mut self.harmonics, &self.coverage);
-            }
-        }
-        self.fit_steady(&amplitudes, 1);
-        self.harmonics.par_iter_mut().with_min_len(8).for_each(|harmonic| {
-            harmonic.choose_view(&self.coverage);
-            (0..FINAL_ROUNDS).for_each(|_| harmonic.fit_steady(&self.coverage));
-        });
-    }
-
-    fn leftovers(&self) -> Leftovers {
-        let mut leftovers = Leftovers::new(self.harmonics.len(), self.coverage.observations());
-        for (row, harmonic) in self.harmonics.iter().enumerate() {
-            for (knot, (error, information)) in
-                harmonic.residual.iter().zip(&harmonic.information).enumerate()
-            {
-                let cell = knot * CELLS / harmonic.residual.len();
-                leftovers.cross.row_mut(cell)[row] += error * information;
-                leftovers.information.row_mut(cell)[row] += information;
-            }
-            // All that are there count alike, as a change in one alone is a note. With none, the low ones count.
-            leftovers.importance[row] =
-                f32::from(harmonic.significance() > CERTAIN) + 1e-6 / (row + 1) as f32;
-        }
-        leftovers
-    }
-
-    /// The gains to subtract.
-    fn finish(&mut self, may_sway: bool) -> (Spectra, Swaying) {
-        let knots = self.lock.base.len();
-        let is_there = |harmonic: &Harmonic| harmonic.significance() > PROBABLE;
-        let rows: Vec<usize> =
-            (0..self.harmonics.len()).filter(|&row| is_there(&self.harmonics[row])).collect();
-        let present = self.harmonics.iter_mut().filter(|harmonic| is_there(harmonic)).collect();
-        let swaying = if may_sway {
-            sway::fit(present, &self.coverage, self.lock.knot_seconds)
-        } else {
-            Swaying { freedom: 2.0 * rows.len() as f64, is_shared: false }
-        };
-        let mut gains = Spectra::new(rows.last().map_or(0, |last| last + 1), knots);
-        for row in rows {
-            let harmonic = &self.harmonics[row];
-            let belief = (1.0 - 2.0 / harmonic.significance()).max(0.0) as f32;
-            gains
-                .row_mut(row)
-                .iter_mut()
-                .zip(&harmonic.gains)
-                .for_each(|(gain, own): (&mut Complex32, _)| *gain = own * belief);
-        }
-        (gains, swaying)
     }
 }

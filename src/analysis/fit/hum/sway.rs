@@ -27,7 +27,7 @@ const MOST_MOVEMENTS: usize = 3;
 const HARMONICS_A_MOVEMENT: usize = 4;
 /// Gains jump if, from one such time to the next, they change by this share of their power.
 const JUMP_SECONDS: f64 = 0.4;
-const JUMP_SHARE: f32 = 0.08;
+const JUMP_SHARE: f32 = 0.1;
 const ROUNDS: usize = 6;
 
 /// A harmonic, and its gain as a mixture of the movements.
@@ -92,8 +92,8 @@ pub fn fit<'a>(harmonics: Vec<&'a mut Harmonic>, coverage: &'a Coverage, knot_se
     }
 }
 
-/// Whether the gains anywhere change faster than a movement would change them.
-pub fn jumps(harmonics: &[Harmonic], knot_seconds: f64) -> bool {
+/// The knot at which the gains change most, if that is faster than a movement would change them.
+pub fn jump(harmonics: &[Harmonic], knot_seconds: f64) -> Option<usize> {
     let span = ((JUMP_SECONDS / knot_seconds) as usize).max(3);
     let level = |harmonic: &Harmonic, start: usize| {
         let cells = || harmonic.observed().zip(&harmonic.information).skip(start).take(span);
@@ -119,7 +119,8 @@ pub fn jumps(harmonics: &[Harmonic], knot_seconds: f64) -> bool {
         jump / f32::max(total, 0.5 * harmonics.len() as f32)
     };
     let starts = (0..harmonics[0].gains.len().saturating_sub(2 * span + 2)).step_by(2);
-    starts.map(jump_at).any(|jump| jump > JUMP_SHARE)
+    let start = 2 * best(starts.map(|start| jump_at(start).into()));
+    (jump_at(start) > JUMP_SHARE).then_some(start + span + 1)
 }
 
 /// The roughness that the harmonics agree on, or zero if they see no sway beyond chance.

@@ -99,6 +99,7 @@ impl Tiles {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::dsp::level::energy;
 
     #[test]
     fn tiles_come_back_from_their_taps_with_the_same_energy() {
@@ -109,7 +110,6 @@ mod tests {
         transform.synthesise(&tiles, &mut taps);
         transform.analyse(&taps, &mut again);
         assert!(tiles.iter().zip(&again).all(|(a, b)| (a - b).abs() < 1e-5));
-        let energy = crate::dsp::level::energy;
         assert!((energy(&taps) / energy(&tiles) - 1.0).abs() < 1e-5);
     }
 }

@@ -1,0 +1,144 @@
+//! One guess at the mains phase, carried through to the gains of its harmonics.
+
+use rayon::prelude::*;
+
+use super::{
+    harmonic::{Coverage, Harmonic},
+    lock::Lock,
+    sway::{self, Swaying},
+};
+use crate::{
+    analysis::fit::{
+        leftovers::{CELLS, Leftovers},
+        pieces::Span,
+        spectra::{Spectra, difference},
+    },
+    dsp::fft::Complex32,
+};
+
+/// A harmonic this significant is certainly a steady tone.
+const CERTAIN: f64 = 40.0;
+/// Among certain harmonics, one this significant is probably there too.
+const PROBABLE: f64 = 5.0;
+const FINAL_ROUNDS: usize = 3;
+
+/// A phase, and the harmonics as they look under it.
+pub struct Attempt {
+    pub lock: Lock,
+    pub coverage: Coverage,
+    pub harmonics: Vec<Harmonic>,
+}
+
+impl Attempt {
+    pub fn new(mut lock: Lock, signal: &[f32], span: &Span) -> Option<Self> {
+        let orders = Some(lock.phase.orders()).filter(|&orders| orders > 0)?;
+        let coverage = Coverage::new(&lock.phase.usable(signal, &span.trusted));
+        let amplitudes = lock.phase.observe(signal, orders);
+        lock.acquire(&amplitudes, &coverage);
+        let harmonics = vec![Harmonic::new(amplitudes.bins); orders];
+        let mut attempt = Self { lock, coverage, harmonics };
+        attempt.fit_steady(&amplitudes, 3);
+        // Past the last certain harmonic, a few more may yet show themselves.
+        let last = attempt.certain_orders().last().unwrap_or(0);
+        attempt.harmonics.truncate(last + last / 4 + 8);
+        Some(attempt)
+    }
+
+    fn fit_steady(&mut self, amplitudes: &Spectra, rounds: usize) {
+        let phasors = self.lock.phase.phasors(self.harmonics.len());
+        self.harmonics.par_iter_mut().enumerate().with_min_len(8).for_each(|(row, harmonic)| {
+            harmonic.see(amplitudes.row(row), phasors.row(row));
+            (0..rounds).for_each(|_| harmonic.fit_steady(&self.coverage));
+        });
+    }
+
+    fn certain_orders(&self) -> impl Iterator<Item = usize> {
+        (1..)
+            .zip(&self.harmonics)
+            .filter(|(_, harmonic)| harmonic.significance() > CERTAIN)
+            .map(|(order, _)| order)
+    }
+
+    /// A note can lie on some harmonics by chance, but no note in tune lies on the fundamental or on most of them.
+    pub fn is_hum(&self, expected: bool) -> bool {
+        let orders: Vec<usize> = self.certain_orders().collect();
+        let Some(&lowest) = orders.first() else { return false };
+        let is_comb =
+            orders.len() >= 3 && (3..=lowest).all(|factor| orders.iter().any(|order| order % factor != 0));
+        lowest == 1 || self.is_rich() || expected && (lowest == 2 || is_comb)
+    }
+
+    pub fn is_rich(&self) -> bool {
+        self.certain_orders().take_while(|&order| order <= 16).count() >= 5
+    }
+
+    /// Grows with the number of harmonics that the phase holds still, and with how still.
+    pub fn merit(&self) -> f64 {
+        self.harmonics.iter().map(|harmonic| (harmonic.significance() / CERTAIN).max(1.0).ln()).sum()
+    }
+
+    /// Observes what the hum found so far leaves, in which the harmonics no longer leak into each other.
+    pub fn look_again(&mut self, signal: &[f32]) {
+        let (phase, orders) = (&self.lock.phase, self.harmonics.len());
+        let cells = self.harmonics.iter().flat_map(|harmonic| &harmonic.gains).copied().collect();
+        let gains = Spectra { bins: phase.angles.len(), cells };
+        let mut amplitudes = phase.observe(&difference(signal, &phase.render(&gains, signal.len())), orders);
+        for ((amplitude, gain), phasor) in
+            amplitudes.cells.iter_mut().zip(gains.cells).zip(phase.phasors(orders).cells)
+        {
+            *amplitude += gain * phasor;
+        }
+        if self.lock.freedom > 0.0 {
+            for _ in 0..3 {
+                self.lock.follow(&amplitudes, &mut self.harmonics, &self.coverage);
+            }
+        }
+        self.fit_steady(&amplitudes, 1);
+        self.harmonics.par_iter_mut().with_min_len(8).for_each(|harmonic| {
+            harmonic.choose_view(&self.coverage);
+            (0..FINAL_ROUNDS).for_each(|_| harmonic.fit_steady(&self.coverage));
+        });
+    }
+
+    pub fn leftovers(&self) -> Leftovers {
+        let mut leftovers = Leftovers::new(self.harmonics.len(), self.coverage.observations());
+        for (row, harmonic) in self.harmonics.iter().enumerate() {
+            for (knot, (error, information)) in
+                harmonic.residual.iter().zip(&harmonic.information).enumerate()
+            {
+                let cell = knot * CELLS / harmonic.residual.len();
+                leftovers.cross.row_mut(cell)[row] += error * information;
+                leftovers.information.row_mut(cell)[row] += information;
+            }
+            // All that are there count alike, as a change in one alone is a note. With none, the low ones count.
+            leftovers.importance[row] =
+                f32::from(harmonic.significance() > CERTAIN) + 1e-6 / (row + 1) as f32;
+        }
+        leftovers
+    }
+
+    /// The gains to subtract.
+    pub fn finish(&mut self, may_sway: bool) -> (Spectra, Swaying) {
+        let knots = self.lock.base.len();
+        let is_there = |harmonic: &Harmonic| harmonic.significance() > PROBABLE;
+        let rows: Vec<usize> =
+            (0..self.harmonics.len()).filter(|&row| is_there(&self.harmonics[row])).collect();
+        let present = self.harmonics.iter_mut().filter(|harmonic| is_there(harmonic)).collect();
+        let swaying = if may_sway {
+            sway::fit(present, &self.coverage, self.lock.knot_seconds)
+        } else {
+            Swaying { freedom: 2.0 * rows.len() as f64, is_shared: false }
+        };
+        let mut gains = Spectra::new(rows.last().map_or(0, |last| last + 1), knots);
+        for row in rows {
+            let harmonic = &self.harmonics[row];
+            let belief = (1.0 - 2.0 / harmonic.significance()).max(0.0) as f32;
+            gains
+                .row_mut(row)
+                .iter_mut()
+                .zip(&harmonic.gains)
+                .for_each(|(gain, own): (&mut Complex32, _)| *gain = own * belief);
+        }
+        (gains, swaying)
+    }
+}
