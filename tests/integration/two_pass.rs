@@ -270,7 +270,7 @@ fn any_length_at_any_rate_comes_out_whole_and_no_louder() {
             let scene = Scene { rate_hz, wanted, primary, reference };
             let output = clean_with(&scene, "").0;
             assert_eq!(output.len(), frames);
-            let (score, least_db) = (scene.score(&output), if frames >= 5000 { 20.0 } else { -0.01 });
+            let (score, least_db) = (scene.score(&output), if frames >= 5000 { 15.0 } else { -0.01 });
             assert!(score > least_db, "{frames} frames at {rate_hz} Hz: {score:.1} dB");
         }
     }

@@ -19,6 +19,8 @@ const MOST_DRIFT: f64 = 550e-6;
 const SEARCH_RATE_HZ: f64 = 12_000.0;
 /// Every drift is tried only below this frequency, where few steps cover them all.
 const COARSE_HZ: f64 = 700.0;
+/// The drift is narrowed down to this share of a step over the whole band, from where the fit can finish.
+const FINEST_STEP: f64 = 0.3;
 /// Among a million delays, chance alone reaches about five standard deviations.
 const SIGNIFICANT_SIGMAS: f32 = 7.5;
 /// Resampling costs time and a little treble, so a drift must raise the peak by this factor to be believed.
@@ -96,11 +98,12 @@ pub fn search(primary: &Whitened, reference: &Whitened, around_frames: f64) -> O
     if moving.sigmas < SIGNIFICANT_SIGMAS {
         return (steady.sigmas > SIGNIFICANT_SIGMAS).then_some(steady.alignment);
     }
-    while bins < all_bins {
-        bins *= 2;
-        let drifts = [-1.0, 0.0, 1.0].map(|side| moving.alignment.drift + side * step(bins));
+    let mut spacing = step(bins);
+    while spacing > FINEST_STEP * step(all_bins) {
+        (bins, spacing) = (all_bins.min(2 * bins), spacing / 2.0);
+        let drifts = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|side| moving.alignment.drift + side * spacing);
         let finer = best(drifts.to_vec(), bins);
-        if finer.alignment.drift == 0.0 && steady.sigmas > SIGNIFICANT_SIGMAS {
+        if finer.alignment.drift.abs() < spacing / 2.0 && steady.sigmas > SIGNIFICANT_SIGMAS {
             return Some(steady.alignment);
         }
         if finer.sigmas < SIGNIFICANT_SIGMAS {
@@ -138,6 +141,19 @@ fn correlate(primary: &Whitened, reference: &Whitened, around_frames: f64, drift
     let delay = offset + (first + index as i64) as f64 * frames_a_lag;
     Peak {
         alignment: Alignment { delay_frames: (delay - drift * primary.centre as f64).round(), drift },
-        sigmas: height / (chance as f32).max(1e-20),
+        sigmas: height_between(lags, index) / (chance as f32).max(1e-20),
     }
+}
+
+/// The height of a peak that may lie between two lags. Without this, chance would decide between two drifts.
+fn height_between(lags: &[f32], index: usize) -> f32 {
+    let near = index.saturating_sub(8)..lags.len().min(index + 9);
+    let at = |offset: f32| {
+        let term = |lag: usize| {
+            let angle = std::f32::consts::PI * (lag.wrapping_sub(index) as isize as f32 - offset);
+            lags[lag] * angle.sin() / angle
+        };
+        near.clone().map(term).sum::<f32>().abs()
+    };
+    [-0.5, -0.33, -0.17, 0.17, 0.33, 0.5].map(at).into_iter().fold(lags[index].abs(), f32::max)
 }

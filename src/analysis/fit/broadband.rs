@@ -143,6 +143,7 @@ impl Reference {
         let mut source = self.source(&view);
         let mut fitted = path::fit(&source, primary, trusted, start);
         let mut rounds = 0..MOST_DRIFT_ROUNDS;
+        let (mut last_slip, mut boldness) = (0.0, 1.0);
         loop {
             let Some(path) = fitted.path.clone() else {
                 let suspect = Regression::new(&source.stft, &fitted, source.aligned())
@@ -158,7 +159,11 @@ impl Reference {
                 if drift == 0.0 { DRIFT_SHARE * primary.len() as f64 } else { SETTLED_SHARE * path.freedom };
             if evidence > enough.max(DRIFT_VARIANCES) && rounds.next().is_some() {
                 let centre = (view.frames.start + view.frames.end) as f64 / 2.0;
-                view.alignment = view.alignment.turned(centre, drift + slip_frames / primary.len() as f64);
+                // Far from the true drift, the weights hide the frames that show it best, and steps fall short.
+                let falls_short = slip_frames / last_slip > 0.4 && last_slip != 0.0;
+                (last_slip, boldness) = (slip_frames, if falls_short { 3.0 * boldness } else { 1.0 });
+                view.alignment =
+                    view.alignment.turned(centre, drift + boldness * slip_frames / primary.len() as f64);
             } else if fitted.is_cut_short
                 && !view.is_long
                 && Shape::new(self.rate_hz, primary.len(), true) != path.shape

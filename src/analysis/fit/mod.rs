@@ -31,6 +31,7 @@ const STRETCH_SECONDS: f64 = 32.0;
 const MOST_STRETCH_FRAMES: u64 = 4_000_000;
 /// Neighbouring stretches share this much, over which one's noise fades into the other's.
 const FADE_SECONDS: f64 = 0.5;
+const ALLOCATOR_HINT_BYTES: usize = 31 << 20;
 const BLOCK_FRAMES: usize = 1 << 16;
 
 /// A cleaned stretch of the recording. Several channels lie one after another, each `reference.len()` long.
@@ -68,6 +69,9 @@ pub fn clean(
     let rate_hz = f64::from(format.rate_hz);
     let count = total.div_ceil(MOST_STRETCH_FRAMES.min((STRETCH_SECONDS * rate_hz) as u64));
     let fade = (FADE_SECONDS * rate_hz) as u64;
+    // An allocator that has once seen so large a block keeps the buffers that each pass frees, instead of having
+    // the system clear new pages for the next.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(ALLOCATOR_HINT_BYTES)));
     let mut tails = vec![Vec::new(); format.primaries];
     let mut chiefs = vec![(0, Found::default()); format.primaries];
     let (mut mains_found, mut warnings) = (None, Vec::new());
