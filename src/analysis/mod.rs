@@ -5,4 +5,4 @@ pub mod monitor;
 mod recording;
 pub mod tune;
 
-pub use recording::{Clip, Recording, copy_padded};
+pub use recording::{Recording, copy_padded};

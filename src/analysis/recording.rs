@@ -19,43 +19,6 @@ pub trait Recording: Sync {
     fn read_reference(&self, start: i64, samples: &mut [f32]) -> Result<()>;
 }
 
-/// A recording held in memory.
-#[derive(Clone, Debug)]
-pub struct Clip {
-    pub rate_hz: u32,
-    /// The channels to clean, all of one length.
-    pub primaries: Vec<Vec<f32>>,
-    pub reference: Option<Vec<f32>>,
-}
-
-impl Recording for Clip {
-    fn format(&self) -> Format {
-        Format {
-            rate_hz: self.rate_hz,
-            primaries: self.primaries.len(),
-            has_reference: self.reference.is_some(),
-        }
-    }
-
-    fn frames(&self) -> u64 {
-        self.primaries.first().map_or(0, Vec::len) as u64
-    }
-
-    fn reference_frames(&self) -> u64 {
-        self.reference.as_ref().map_or(0, Vec::len) as u64
-    }
-
-    fn read_primary(&self, channel: usize, start: i64, samples: &mut [f32]) -> Result<()> {
-        copy_padded(&self.primaries[channel], start, samples);
-        Ok(())
-    }
-
-    fn read_reference(&self, start: i64, samples: &mut [f32]) -> Result<()> {
-        copy_padded(self.reference.as_deref().unwrap_or_default(), start, samples);
-        Ok(())
-    }
-}
-
 /// Fills `samples` from index `start` of `signal`, outside which lies silence.
 pub fn copy_padded(signal: &[f32], start: i64, samples: &mut [f32]) {
     let (before, rest) = samples.split_at_mut((-start).clamp(0, samples.len() as i64) as usize);

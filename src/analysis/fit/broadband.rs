@@ -17,7 +17,9 @@ const MOST_DRIFT_ROUNDS: usize = 8;
 const SWAY_ROUNDS: usize = 3;
 /// Without a drift from the search, one is believed only if it explains this share of the weighted residual.
 const DRIFT_SHARE: f64 = 0.003;
-/// Nor is any step on the drift taken that does not beat chance by this many variances.
+/// A step that explains less than this share, and is much like the last one, is being held back by the weights.
+const HIDDEN_SHARE: f64 = 0.03;
+/// A step on the drift must also beat chance by this many variances.
 const DRIFT_VARIANCES: f64 = 25.0;
 /// A drift is settled when what is left of it costs less than this share of the error of estimating the path.
 const SETTLED_SHARE: f64 = 0.05;
@@ -160,7 +162,8 @@ impl Reference {
             if evidence > enough.max(DRIFT_VARIANCES) && rounds.next().is_some() {
                 let centre = (view.frames.start + view.frames.end) as f64 / 2.0;
                 // Far from the true drift, the weights hide the frames that show it best, and steps fall short.
-                let falls_short = slip_frames / last_slip > 0.4 && last_slip != 0.0;
+                let falls_short = slip_frames * last_slip > 0.4 * last_slip * last_slip
+                    && evidence < HIDDEN_SHARE * primary.len() as f64;
                 (last_slip, boldness) = (slip_frames, if falls_short { 3.0 * boldness } else { 1.0 });
                 view.alignment =
                     view.alignment.turned(centre, drift + boldness * slip_frames / primary.len() as f64);

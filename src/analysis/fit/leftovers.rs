@@ -61,9 +61,10 @@ impl Leftovers {
                 };
                 let (cross, information) = (end.0 - start.0, end.1 - start.1);
                 let apart = explained(cross, information) + explained(all.0 - cross, all.1 - information);
-                self.importance[band] / total * (apart - explained(all.0, all.1))
+                self.importance[band] / total * (apart - explained(all.0, all.1)).max(0.0).sqrt()
             };
-            weighty.iter().map(of_band).sum::<f32>()
+            // Roots, as a change in one band alone is more often a wanted tone.
+            weighty.iter().map(of_band).sum::<f32>().powi(2)
         };
         let best_of = |choices: Vec<Range<usize>>| {
             choices[best(choices.iter().map(|cells| gain(cells).into()))].clone()

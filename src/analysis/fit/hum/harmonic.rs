@@ -127,6 +127,26 @@ impl Harmonic {
         self.weigh(coverage);
     }
 
+    /// Takes the longest view, and trusts all of its knots alike.
+    pub fn forget_weights(&mut self, coverage: &Coverage) {
+        self.view = VIEWS.len() - 1;
+        self.weigh(coverage);
+        let mean = (self.total_information() / self.information.len() as f64) as f32;
+        self.information.iter_mut().filter(|cell| **cell > 0.0).for_each(|cell| *cell = mean);
+    }
+
+    /// How small the residual is in all the views together, as a logarithm. The best view is taken.
+    pub fn likelihood(&mut self, coverage: &Coverage) -> f32 {
+        let in_view = |view: usize| {
+            self.view = view;
+            self.weigh(coverage);
+            self.information.iter().filter(|&&cell| cell > 0.0).map(|cell| cell.ln()).sum::<f32>()
+        };
+        let total = (1..VIEWS.len()).map(in_view).sum();
+        self.choose_view(coverage);
+        total
+    }
+
     pub fn total_information(&self) -> f64 {
         self.information.iter().map(|&cell| f64::from(cell)).sum()
     }

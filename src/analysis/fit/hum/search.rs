@@ -108,9 +108,13 @@ fn votes(tones: &[Tone], choices: &[f64]) -> Vec<f32> {
         for order in orders.map(f64::from) {
             let (centre, width) =
                 ((tone.hertz / order - choices[0]) / step_hz, 1.0 + tone.doubt_hz / order / step_hz);
-            for choice in (centre - 4.0 * width) as usize..choices.len().min((centre + 4.0 * width) as usize)
-            {
-                votes[choice] += tone.votes / (1.0 + ((choice as f64 - centre) / width).powi(2)) as f32;
+            let near = votes
+                .iter_mut()
+                .enumerate()
+                .take((centre + 4.0 * width) as usize)
+                .skip((centre - 4.0 * width) as usize);
+            for (choice, total) in near {
+                *total += tone.votes / (1.0 + ((choice as f64 - centre) / width).powi(2)) as f32;
             }
         }
     }

@@ -171,6 +171,27 @@ impl Member<'_> {
         }
         self.harmonic.gains.clone_from(&self.mixture);
     }
+
+    /// Weights that were formed under a steady gain can hide the very times at which it moves. So the shares are
+    /// fitted again from even weights, and the better fit is kept.
+    fn mix_afresh(&mut self, movements: &[Vec<f32>], coverage: &Coverage) {
+        let mut harmonic = self.harmonic.clone();
+        harmonic.forget_weights(coverage);
+        let mut fresh = Member {
+            harmonic: &mut harmonic,
+            power: self.power,
+            shares: self.shares.clone(),
+            mixture: self.mixture.clone(),
+        };
+        for _ in 0..ROUNDS {
+            fresh.mix(movements);
+            fresh.harmonic.weigh(coverage);
+        }
+        if fresh.harmonic.likelihood(coverage) > self.harmonic.likelihood(coverage) {
+            (self.shares, self.mixture) = (fresh.shares, fresh.mixture);
+            *self.harmonic = harmonic;
+        }
+    }
 }
 
 impl Sway<'_> {
@@ -198,7 +219,7 @@ impl Sway<'_> {
             self.members.par_iter_mut().for_each(|member| {
                 member.mix(&self.movements);
                 if round % 3 == 1 {
-                    member.harmonic.choose_view(self.coverage)
+                    member.mix_afresh(&self.movements, self.coverage)
                 } else {
                     member.harmonic.weigh(self.coverage)
                 }

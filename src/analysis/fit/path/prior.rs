@@ -10,6 +10,8 @@ const FAR_SIGMAS: f32 = 6.0;
 const NEAR_SIGMAS: f32 = 2.0;
 /// Larger patches detect a fainter echo; smaller ones follow the path's shape more closely.
 const PATCH_TILES: usize = 16;
+/// Tiles that share a tone are each estimated too small, so the prior is made wider than they suggest.
+const SLACK: f32 = 2.0;
 
 pub struct Prior {
     /// For each tile, the variance expected of it over the variance of its estimate. Zero shuts the tile.
@@ -38,7 +40,7 @@ impl Prior {
                 total += sum;
                 reached |= sigmas > FAR_SIGMAS;
                 if sigmas > NEAR_SIGMAS {
-                    runs.for_each(|run| ratios[run].fill(sum / count - 1.0));
+                    runs.for_each(|run| ratios[run].fill((sum / count - 1.0) * SLACK));
                 }
             }
             if reached || sigmas(total, (rows.len() * shape.bands) as f32) > FAR_SIGMAS {
