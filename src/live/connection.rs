@@ -120,7 +120,8 @@ impl Connection {
         let config = wishes.config.clone();
         let routing = Routing::of(&config)?;
         let [input, output] = negotiate(find_devices(&config.live)?, &routing, rate_hz, config.live.buffer)?;
-        let on_server = system::is_on_sound_server(&input.found.id);
+        let servers = [system::server_of(&input.found.id, true), system::server_of(&output.found.id, false)];
+        let on_server = servers.iter().all(Option::is_some);
         let format = routing.format(input.config.sample_rate);
         let fits = |kept: &Kept| {
             kept.format == format && kept.config.as_ref().is_some_and(|old| same_engine(old, &config))
@@ -137,9 +138,13 @@ impl Connection {
         let for_recorder = config.live.record.is_some().then(|| capture.add_tap(recorder::BACKLOG_SECONDS));
 
         let epoch = Instant::now();
-        let (streams, real_time) = system::at_real_time_priority(|| -> Result<_> {
+        let open = || -> Result<_> {
             Ok((streams::open(&output, playout, epoch)?, streams::open(&input, capture, epoch)?))
-        });
+        };
+        // ALSA's plugin for PulseAudio spins while it waits, which at real-time priority starves the server.
+        let may_spin = servers.contains(&Some(system::Server::PulseAudio));
+        let (streams, real_time) =
+            if may_spin { (open(), false) } else { system::at_real_time_priority(open) };
         let (output_stream, input_stream) = streams?;
         if let Some(source) = on_server.then(feedback::server_loop).flatten() {
             return Err(Error::Usage(server_loop_message(&source)));

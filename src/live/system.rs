@@ -5,6 +5,14 @@ pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use other::*;
 
+/// What stands between the program and the card.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub enum Server {
+    PulseAudio,
+    PipeWire,
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use cpal::{DeviceId, HostId};
@@ -12,6 +20,8 @@ mod linux {
         NormalThreadSchedulePolicy, RealtimeThreadSchedulePolicy, ScheduleParams, ThreadPriority,
         ThreadSchedulePolicy, set_thread_priority_and_policy, thread_native_id,
     };
+
+    use super::Server;
 
     /// Above every ordinary program, and below the sound servers and interrupts that feed us.
     const REAL_TIME_PRIORITY: i32 = 5;
@@ -39,15 +49,17 @@ mod linux {
         (result, granted)
     }
 
-    /// Whether an input is served by PulseAudio or PipeWire, under whatever name ALSA has for it.
-    pub fn is_on_sound_server(input: &DeviceId) -> bool {
+    /// The server that a device is reached through, under whatever name ALSA has for it.
+    pub fn server_of(id: &DeviceId, is_input: bool) -> Option<Server> {
         let driver = || {
             let mut plugins = alsa::Output::buffer_open()?;
-            let device = alsa::PCM::new(input.id(), alsa::Direction::Capture, true)?;
+            let direction = if is_input { alsa::Direction::Capture } else { alsa::Direction::Playback };
+            let device = alsa::PCM::new(id.id(), direction, true)?;
             device.dump(&mut plugins).map(|()| plugins.to_string().to_lowercase())
         };
-        let name = if input.host() == HostId::Alsa { driver().ok() } else { Some(input.host().to_string()) };
-        name.is_some_and(|name| name.contains("pulseaudio") || name.contains("pipewire"))
+        let name = if id.host() == HostId::Alsa { driver().ok()? } else { id.host().to_string() };
+        let servers = [("pulseaudio", Server::PulseAudio), ("pipewire", Server::PipeWire)];
+        servers.into_iter().find(|(word, _)| name.contains(word)).map(|(_, server)| server)
     }
 }
 
@@ -59,7 +71,7 @@ mod other {
         (work(), true)
     }
 
-    pub fn is_on_sound_server(_input: &cpal::DeviceId) -> bool {
-        false
+    pub fn server_of(_id: &cpal::DeviceId, _is_input: bool) -> Option<super::Server> {
+        None
     }
 }
