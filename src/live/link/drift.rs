@@ -6,7 +6,7 @@
 /// timer behind a sound server's null sink can be off by five times that.
 const MOST_DRIFT: f64 = 3000e-6;
 /// The backlog must creep this many times the timing noise, and stay there this many measurements,
-/// before anything is resampled: more is surer, fewer acts before the cushion is used up.
+/// before anything is resampled: more is surer, fewer acts before a splice must.
 const CREEP_PER_NOISE: f64 = 1.5;
 const CONFIRMATIONS: u32 = 4;
 /// How fast the controller answers: slower lets less timing noise into the pitch.

@@ -13,8 +13,12 @@ use super::{
 /// A longer window measures more surely; a shorter one starts and recovers sooner.
 const WINDOW_SECONDS: f64 = 0.1;
 const WINDOW_PERIODS: f64 = 8.0;
+/// The first is shorter still, since nothing is heard until it ends.
+const FIRST_WINDOW_PERIODS: f64 = 5.0;
 /// How far apart two measurements of one backlog may lie. USB delivers audio once a millisecond.
 const NOISE_SECONDS: f64 = 0.001;
+/// With a long period it is more, since a window then holds few callbacks.
+const NOISE_PER_CUSHION: f64 = 0.22;
 /// The share of the cushion by which the backlog may miss. Over a half, so that corrections cannot swing.
 const TOLERANCE: f64 = 0.75;
 /// A longer wait is an accident, after which the latency goes back. Shorter ones may be the device's habit.
@@ -146,13 +150,15 @@ impl Pacer {
             }
             self.resume(now - since, now);
         }
-        let period = frames.max(self.arrival.0);
-        if now - self.window.start >= (WINDOW_SECONDS * self.rate_hz).max(WINDOW_PERIODS * period) {
+        let periods = if self.state == State::Settling { FIRST_WINDOW_PERIODS } else { WINDOW_PERIODS };
+        if now - self.window.start
+            >= (WINDOW_SECONDS * self.rate_hz).max(periods * frames.max(self.arrival.0))
+        {
             self.review(now);
         }
         let excess = self.written - self.position - self.target();
         if self.state == State::Playing && excess > STALL_SECONDS * self.rate_hz + self.cushion() {
-            self.skip(self.in_whole_periods(excess));
+            self.skip(self.rounded(excess));
             self.measure_afresh(now);
         }
 
@@ -184,9 +190,11 @@ impl Pacer {
         if self.servo.is_some() { LOOK_AHEAD_FRAMES as f64 } else { 0.0 }
     }
 
-    /// On one clock, reading in step with the input's blocks is worth a whole period of cushion.
-    fn in_whole_periods(&self, frames: f64) -> f64 {
-        if self.servo.is_some() { frames } else { (frames / self.input_period).round() * self.input_period }
+    /// With one clock and one period, reading in step with the input's blocks is worth a period of cushion.
+    fn rounded(&self, frames: f64) -> f64 {
+        let in_step = self.servo.is_none() && self.input_period == self.output_period;
+        let unit = if in_step { self.input_period } else { 1.0 };
+        (frames / unit).round() * unit
     }
 
     fn skip(&mut self, frames: f64) {
@@ -229,9 +237,9 @@ impl Pacer {
     }
 
     fn begin(&mut self, backlog: f64, least_spare: f64, now: f64) {
-        let spare = least_spare - self.in_whole_periods(backlog - self.target());
+        let spare = least_spare - self.rounded(backlog - self.target());
         self.margin = Margin::new(if spare < 0.0 { self.cushion() - spare } else { 0.0 }, 0, now);
-        self.skip(self.in_whole_periods(backlog - self.target()));
+        self.skip(self.rounded(backlog - self.target()));
         self.state = State::Playing;
         self.jumped = true;
     }
@@ -246,18 +254,19 @@ impl Pacer {
 
     fn correct(&mut self, backlog: f64, window: &Window, now: f64) {
         let leads = Leads { input: window.input_lead, output: window.output_lead, at: now };
-        let noise_frames = NOISE_SECONDS * self.rate_hz;
+        let cushion = self.cushion();
+        let noise_frames = (NOISE_SECONDS * self.rate_hz).max(NOISE_PER_CUSHION * cushion);
         let drift = self.servo.is_none().then(|| self.creep.measure(leads, noise_frames)).flatten();
         let (excess, suspect) = (backlog - self.target(), self.suspect_excess.take());
         if let Some(drift) = drift {
             self.servo = Some(Servo::new(drift, self.rate_hz));
             self.speed = 1.0 + drift;
             self.skip(backlog - self.target());
-        } else if excess.abs() > TOLERANCE * self.cushion() {
+        } else if excess.abs() > TOLERANCE * cushion {
             // One odd window proves nothing, and what the leanest callback has needed is no excess.
-            let unneeded = (window.least_spare - self.cushion()).max(0.0);
-            match suspect.filter(|suspect| (suspect - excess).abs() < TOLERANCE * self.cushion()) {
-                Some(_) => self.skip(self.in_whole_periods(excess.min(unneeded))),
+            let unneeded = (window.least_spare - cushion).max(0.0);
+            match suspect.filter(|suspect| (suspect - excess).abs() < TOLERANCE * cushion) {
+                Some(_) => self.skip(self.rounded(excess.min(unneeded))),
                 None => self.suspect_excess = Some(excess),
             }
         } else if let Some(servo) = &mut self.servo {

@@ -178,6 +178,16 @@ fn a_server_that_keeps_pausing_both_devices_loses_nothing() {
 }
 
 #[test]
+fn callbacks_that_come_later_for_a_while_are_not_a_second_clock() {
+    let mut bench = Bench::new(Devices { periods: [1024; 2], lateness: 0.0, ..ONE_CARD });
+    for (side, first, seconds) in bench.devices.callbacks(40.0) {
+        let late_seconds = if side == Side::Input { 0.0 } else { 0.003 * (1.0 - (seconds / 3.0).cos()) };
+        bench.call((side, first, seconds + late_seconds));
+    }
+    assert_eq!((bench.exact_lag(39 * RATE_HZ as usize), bench.gauges.drift_ppm()), (Some(2), None));
+}
+
+#[test]
 fn an_input_that_turns_to_bursts_gets_a_margin_until_it_stops() {
     let (mut bench, mut held, mut early_underruns) = (Bench::new(ONE_CARD), Vec::new(), 0);
     for (side, first, seconds) in ONE_CARD.callbacks(45.0) {
@@ -205,7 +215,7 @@ fn two_clocks_carry_a_pure_tone() {
         [([128, 128], 500.0), ([32, 32], -500.0), ([441, 128], -200.0), ([64, 1024], 300.0)]
     {
         let mut bench = Bench::new(Devices { periods, input_ppm, ..ONE_CARD });
-        bench.devices.callbacks(40.0).for_each(|callback| bench.call(callback));
+        bench.devices.callbacks(80.0).for_each(|callback| bench.call(callback));
         assert_eq!(bench.gauges.underruns(), 0, "{periods:?}");
         let drift_ppm = bench.gauges.drift_ppm().unwrap() as f64;
         assert!((drift_ppm - input_ppm).abs() < 30.0, "{periods:?}: {drift_ppm} ppm");

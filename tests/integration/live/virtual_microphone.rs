@@ -118,11 +118,16 @@ fn a_routing_that_feeds_back_is_refused_also_when_the_server_makes_it_later() {
 }
 
 #[test]
-fn a_server_that_dies_makes_its_streams_spin_and_that_ends_the_run() {
+fn a_server_that_dies_ends_the_run_without_a_flood_of_errors() {
     let server = Server::new();
     let mut run = server.live("desk.monitor");
     run.wait_to_say("round trip", 1);
     server.daemon.iter().for_each(|daemon| daemon.signal(Signal::SIGKILL));
     run.exits(1);
-    assert!(run.said().contains("keeps failing") && run.said().lines().count() < 20, "{}", run.said());
+    // The streams mostly spin on errors, but may just stop.
+    let said = run.said();
+    assert!(
+        (said.contains("keeps failing") || said.contains("gone silent")) && said.lines().count() < 20,
+        "{said}"
+    );
 }
