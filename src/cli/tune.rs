@@ -124,9 +124,8 @@ fn facts(advice: &Advice, asked: &Settings, seconds: f64) -> Vec<String> {
             rounded(advice.step_bound / advice.step, 2)
         )),
         given,
-        Some(format!(
-            "with {length}, --step auto would remove about {auto_step_db:.0} dB, and the best fixed filter {wiener_db:.0} dB"
-        )),
+        auto_step_db.map(|depth_db| format!("with those taps, --step auto would remove about {depth_db:.0} dB")),
+Some(format!("the best fixed filter of {length} would remove about {wiener_db:.0} dB")),
         Some(format!("--algorithm auto needs no tuning, and {auto}")),
         asked.taps.map(|_| "the taps were kept as given; leave them out for advice on them too".to_owned()),
         (advice.to_seconds - advice.from_seconds < seconds - 0.5).then(|| {

@@ -30,8 +30,8 @@ pub struct Advice {
     pub wiener_db: f64,
     /// The depth with the step that the user gave.
     pub given_step_db: Option<f64>,
-    /// The depth with these taps and `step = "auto"`.
-    pub auto_step_db: f64,
+    /// The depth with these taps and `step = "auto"`. Left out where the run would take long.
+pub auto_step_db: Option<f64>,
     /// The depth of the two-pass `auto`.
     pub auto_db: Option<f64>,
     #[serde(skip)]

@@ -60,7 +60,7 @@ struct Finals<'a> {
     stretch: Stretch<'a>,
     two_pass: Monitor,
     best: Trial,
-    /// With `step = "auto"`, and then with any step that was given.
+    /// With `step = "auto"`, and with any step that was given.
     others: Vec<Trial>,
 }
 
@@ -99,7 +99,8 @@ impl Study {
         let taps = best.taps();
         let allowed =
             matches!(asked.step, Step::Fixed(step) if step < search::bound(algorithm, taps, course));
-        let steps = [Step::Auto].into_iter().chain(allowed.then_some(asked.step));
+        let cheap = search::share_of_budget(taps, course) < 0.5;
+let steps = cheap.then_some(Step::Auto).into_iter().chain(allowed.then_some(asked.step));
         let others: Vec<_> = steps.map(|step| Settings { step, ..best.settings }).collect();
         let finals = if is_long {
             let long = Stretch::find(recording, LONGEST_RATIO * frames)?;
@@ -153,7 +154,11 @@ impl<'a> Finals<'a> {
         // An error against the two-pass result comes on top of the noise that that result has left.
         let left = 10f64.powf(-auto.decibels().unwrap_or(0.0).max(0.0) / 10.0);
         let whole_db = |error_share: f64| depth_db(left + error_share * (1.0 - left));
-        let seconds = |frames: f64| frames / f64::from(course.format.rate_hz);
+        let other_db = |is_auto: bool| {
+ let trial = self.others.iter().find(|trial| (trial.settings.step == Step::Auto) == is_auto);
+ trial.map(|trial| whole_db(trial.error_share()))
+};
+let seconds = |frames: f64| frames / f64::from(course.format.rate_hz);
         let step_bound = search::bound(algorithm, taps, course);
         let mut advice = Advice {
             algorithm,
@@ -166,8 +171,8 @@ impl<'a> Finals<'a> {
             cancellable_db: depth_db(self.best.error_share()),
             settling_seconds: seconds(self.settling_frames(prediction)),
             wiener_db: whole_db(wiener_error),
-            given_step_db: self.others.get(1).map(|trial| whole_db(trial.error_share())),
-            auto_step_db: whole_db(self.others[0].error_share()),
+            given_step_db: other_db(false),
+            auto_step_db: other_db(true),
             auto_db: auto.decibels(),
             auto,
             from_seconds: seconds(self.stretch.start as f64),

@@ -23,12 +23,16 @@ const LONGEST_SECONDS: f64 = 0.6;
 const CHEAP_TAPS: usize = 2048;
 const WORTHWHILE_SHARE: f64 = 0.93;
 /// Enough rounds of descent to rank the lengths.
-const RANKING_ROUNDS: usize = 400;
+const RANKING_ROUNDS: usize = 250;
 /// Theory takes the path to be still, so a length near the usual one is also tried at these shares of its bound.
 const SCOUTING_SHARES: [f64; 2] = [1e-3, 2e-2];
-/// The work that the real runs may do, in taps times samples. A run costs as if it had this many more taps.
-const WORK_BUDGET: f64 = 4e10;
+/// The work that the real runs may do, in taps times samples: about a second.
+const WORK_BUDGET: f64 = 2.4e10;
+/// A run costs as if it had this many more taps, and twice as much at the length that overflows the cache.
 const OVERHEAD_TAPS: usize = 350;
+const UNCACHED_TAPS: f64 = 8192.0;
+/// The most that the first run may take, as a share of that budget.
+const LONGEST_RUN_SHARE: f64 = 2.2;
 /// Of filters that do about as well, the shorter is better: twice the work must gain 0.15 dB.
 const WORK_PENALTY: f64 = 0.1;
 /// A move must shrink the loss to this share: 0.05 dB, less than which is not worth another round.
@@ -41,7 +45,7 @@ pub fn lengths(course: Course) -> Vec<usize> {
         .min((LONGEST_SECONDS * f64::from(course.format.rate_hz)) as usize)
         .min(course.frames as usize / 4);
     let ladder = (1..usize::BITS / 2).flat_map(|power| [1 << power, 3 << (power - 1)]);
-    let mut lengths: Vec<usize> = ladder.filter(|&taps| taps <= most).chain([usual]).collect();
+    let mut lengths: Vec<usize> = ladder.filter(|&taps| taps <= most && share_of_budget(taps, course) <= LONGEST_RUN_SHARE).chain([usual]).collect();
     lengths.sort_unstable();
     lengths.dedup();
     lengths
@@ -58,6 +62,10 @@ pub fn settings(algorithm: Algorithm, taps: usize, share_of_bound: f64, course: 
     let step = Step::Fixed(rounded(step, 2).parse().unwrap_or(step));
     Settings { algorithm, taps: Some(taps), step, ..Settings::default() }
 }
+
+pub fn share_of_budget(taps: usize, course: Course) -> f64 {
+ let samples = course.format.primaries as f64 * course.frames as f64;
+ (taps + OVERHEAD_TAPS) as f64 * (1.0 + taps as f64 / UNCACHED_TAPS) * samples / WORK_BUDGET }
 
 fn penalty(taps: usize) -> f64 {
     ((taps + OVERHEAD_TAPS) as f64).powf(WORK_PENALTY)
@@ -90,13 +98,12 @@ impl Search<'_> {
             for place in places {
                 let taps = self.lengths[place.0].0;
                 let settings = settings(self.algorithm, taps, place.1, self.course);
-                let work = ((taps + OVERHEAD_TAPS) * self.course.format.primaries) as f64
-                    * self.course.frames as f64;
+                let work = share_of_budget(taps, self.course);
                 // The step matters most, so it may be followed somewhat past the budget.
                 let limit =
                     if best.as_ref().is_some_and(|((rung, _), _)| *rung == place.0) { 1.5 } else { 1.0 };
                 let affordable =
-                    best.is_none() || self.lengths.len() == 1 || spent + work <= limit * WORK_BUDGET;
+                    best.is_none() || self.lengths.len() == 1 || spent + work <= limit;
                 if affordable && !tried.contains(&settings) {
                     spent += work;
                     tried.push(settings);
@@ -105,7 +112,7 @@ impl Search<'_> {
             }
             let run = |(place, settings)| Ok((place, Trial::run(settings, self.course, self.pieces)?));
             let trials: Vec<(Place, Trial)> = batch.into_par_iter().map(run).collect::<Result<_>>()?;
-            progress((spent / WORK_BUDGET).min(1.0))?;
+            progress(f64::min(spent, 1.0))?;
             let winner = trials.into_iter().min_by(|(_, one), (_, other)| cost(one).total_cmp(&cost(other)));
             let (place, trial) = match (best, winner) {
                 (Some((_, old)), Some(new)) if cost(&new.1) < PROGRESS_SHARE * cost(&old) => new,
