@@ -63,8 +63,8 @@ pub fn run(args: Args) -> Result<()> {
     let facts = facts(advice, &asked, take.frames() as f64 / f64::from(take.format().rate_hz));
     if let Some(path) = &args.report {
         let mut collector = Collector::of_channel(take.format(), &advice.settings(), study.channel());
-        let (weights, curves) = study
-            .replay(&mut |primaries, reference, outputs| collector.push(primaries, reference, outputs))?;
+        let (weights, curves) =
+            study.replay(|primaries, reference, outputs| collector.push(primaries, reference, outputs))?;
         collector.show_tuning(advice, &curves);
         let about = About {
             title: &take.primary.source.name,
@@ -124,8 +124,9 @@ fn facts(advice: &Advice, asked: &Settings, seconds: f64) -> Vec<String> {
             rounded(advice.step_bound / advice.step, 2)
         )),
         given,
-        auto_step_db.map(|depth_db| format!("with those taps, --step auto would remove about {depth_db:.0} dB")),
-Some(format!("the best fixed filter of {length} would remove about {wiener_db:.0} dB")),
+        auto_step_db
+            .map(|depth_db| format!("with those taps, --step auto would remove about {depth_db:.0} dB")),
+        Some(format!("the best fixed filter of {length} would remove about {wiener_db:.0} dB")),
         Some(format!("--algorithm auto needs no tuning, and {auto}")),
         asked.taps.map(|_| "the taps were kept as given; leave them out for advice on them too".to_owned()),
         (advice.to_seconds - advice.from_seconds < seconds - 0.5).then(|| {

@@ -15,7 +15,9 @@ use crate::dsp::fft::Complex32;
 /// A band's floor is read at this quantile: lower finds shorter gaps, higher is steadier.
 const FLOOR_QUANTILE: f64 = 0.12;
 /// Frames louder than this quantile count for less when the output is matched with what was subtracted.
-const TRUSTED_QUANTILE: f64 = 0.6;
+const TRUSTED_QUANTILE: f64 = 0.4;
+/// A match counts only as far as it exceeds chance this many times over.
+const CHANCE_MARGIN: f64 = 3.0;
 /// What was subtracted may exceed the noise's estimate by this factor before the rest counts as damage.
 const NOISE_MARGIN: f64 = 1.5;
 /// The noise is on where the reference has this share of its mean power.
@@ -82,7 +84,7 @@ impl Depth {
             for (output, subtracted) in run.output.chunks(part_frames).zip(run.subtracted.chunks(part_frames))
             {
                 let (following, by_chance) = following(output, subtracted, band, bins);
-                left += (steady_left * output.len() as f64).max(following - 2.0 * by_chance);
+                left += (steady_left * output.len() as f64).max(following - CHANCE_MARGIN * by_chance);
                 most_following += following;
             }
             let left = left.min(output);

@@ -55,6 +55,7 @@ impl Analyser {
         self.fft.size()
     }
 
+    #[cfg(feature = "cli")]
     pub fn bin_hz(&self) -> f64 {
         self.bin_hz
     }

@@ -198,6 +198,9 @@ impl Collector {
     }
 
     fn path_figure(&self, path: &[f32]) -> String {
+        if peak(path) == 0.0 {
+            return r#"<figure class="wide"><h2>Learnt path</h2><figcaption>No filter of the reference was used. Mains hum is removed without one.</figcaption></figure>"#.into();
+        }
         let milliseconds = |taps: usize| 1000.0 * taps as f64 / f64::from(self.format.rate_hz);
         let group = path.len().div_ceil(PATH_GROUPS).max(1);
         let extremes = path.chunks(group).enumerate().flat_map(|(index, taps)| {
@@ -205,15 +208,11 @@ impl Collector {
                 .map(|pick| (milliseconds(index * group), taps.iter().copied().fold(taps[0], pick).into()))
         });
         let points: Vec<(f64, f64)> = extremes.collect();
-        let caption = if peak(path) > 0.0 {
-            "The filter from the reference to the primary, as it stood at the end."
-        } else {
-            "No filter of the reference was used. Mains hum is removed without one."
-        };
+
         let gain = Axis::around("gain", points.iter().map(|&(_, gain)| gain).filter(|gain| gain.is_finite()));
         Chart::new(WIDE, Axis::linear("lag (ms)", 0.0, milliseconds(path.len())), gain)
             .line("after", &points)
-            .figure("Learnt path", caption)
+            .figure("Learnt path", "The filter from the reference to the primary, as it stood at the end.")
     }
 }
 

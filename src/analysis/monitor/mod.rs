@@ -2,7 +2,10 @@
 //! stays off the audio thread, but its memory does not grow with the length of the run.
 
 mod clipping;
+mod judge;
 mod lag;
+#[cfg(feature = "cli")]
+mod recent;
 mod removed;
 #[cfg(test)]
 mod tests;
@@ -10,19 +13,19 @@ mod verdict;
 
 use std::ops::Range;
 
+#[cfg(feature = "cli")]
+pub use recent::Band;
 pub use removed::Removed;
 
 use self::{clipping::Clipping, lag::LowBand, verdict::Signs};
 use crate::{
     canceller::{Findings, Format, Step},
     config::{Algorithm, Settings},
-    dsp::{fft::Complex32, level::decibels},
+    dsp::fft::Complex32,
     estimate::{
-        coherence::Relation,
         depth::{Depth, Run},
         spectrum::{Analyser, Frame},
     },
-    warning::Warning,
 };
 
 /// Longer frames part the harmonics of hum better; shorter ones fit into shorter pauses.
@@ -31,29 +34,11 @@ const FRAME_SECONDS: f64 = 0.04;
 const RUN_FRAMES: usize = 256;
 /// About three seconds: what "recently" means.
 const RECENT_FRAMES: usize = 64;
-/// The wiring is not judged on fewer frames, in which the wanted signal might not pause.
-const JUDGED_FRAMES: usize = 36;
-/// A reference is called unrelated only after this many, by when one that is a second early has shown.
-const UNRELATED_FRAMES: usize = 56;
 /// A sparse monitor still looks at about this many frames, if there are so many.
 const SPARSE_FRAMES: u64 = 96;
 const SPARSEST_STRIDE: u64 = 8;
 /// The time that fills a `LowBand`, in frames.
 const LISTENED_FRAMES: usize = 140;
-/// The frames that a displayed spectrum averages.
-const SPECTRUM_FRAMES: usize = 6;
-/// A canceller that removes this much, hum aside, has shown that its reference is related.
-const PROOF_OF_RELATION_DB: f64 = 3.0;
-/// A filter that subtracts less than this share of the noise may be unable to reach it.
-const IDLE_SHARE: f64 = 0.15;
-
-/// The level of one part of the spectrum, against a full-scale square wave.
-#[derive(Clone, Copy, Debug)]
-pub struct Band {
-    pub hz: f64,
-    pub before_db: f64,
-    pub after_db: f64,
-}
 
 pub struct Monitor {
     format: Format,
@@ -256,96 +241,9 @@ impl Monitor {
         depth
     }
 
-    /// What the oldest `count` frames show of the wiring.
-    fn signs(&self, channel: &Channel, count: usize) -> Signs {
-        let sounds = |frames: &[Frame]| frames.iter().take(count).filter(|frame| frame.power() > 0.0).count();
-        if sounds(&channel.primary.frames).min(sounds(&self.reference.frames)) < JUDGED_FRAMES {
-            return Signs::default();
-        }
-        let (primary, reference) = (&channel.primary.frames[..count], &self.reference.frames[..count]);
-        let mut signs = Signs::new(Relation::measure(primary, reference, self.analyser.size()), count);
-        if signs.related + channel.past_signs.related == 0 && self.lag_seconds(channel).is_some() {
-            signs.related = count;
-        }
-        signs
-    }
-
-    fn lag_seconds(&self, channel: &Channel) -> Option<f64> {
-        channel.primary.low_band.lag_behind(&self.reference.low_band)
-    }
-
     /// The noise removed since the start, over all channels.
     pub fn removed(&self) -> Removed {
         Removed::new(self.whole_depth(), self.is_lms())
-    }
-
-    /// The noise removed in the last three seconds or so.
-    pub fn recently_removed(&self) -> Removed {
-        let recent = self.kept().saturating_sub(RECENT_FRAMES)..self.kept();
-        Removed::new(self.depth(recent), self.is_lms())
-    }
-
-    /// The first channel's latest spectrum before and after, in `count` steps of equal pitch.
-    pub fn spectra(&self, count: usize) -> Vec<Band> {
-        let (bands, channel) = (self.analyser.bands(), &self.channels[0]);
-        let level = |frames: &[Frame], band: usize| {
-            let latest = frames.iter().rev().take(SPECTRUM_FRAMES);
-            decibels(latest.map(|frame| f64::from(frame.bands[band])).sum::<f64>() / SPECTRUM_FRAMES as f64)
-        };
-        let (lowest, highest) = (2.0, self.analyser.size() as f64 / 2.0);
-        (0..count)
-            .map(|step| {
-                let bin = lowest * (highest / lowest).powf(step as f64 / count as f64);
-                let band = bands.partition_point(|band| band.end <= bin as usize);
-                let (before_db, after_db) =
-                    (level(&channel.primary.frames, band), level(&channel.output, band));
-                Band { hz: bin * self.analyser.bin_hz(), before_db, after_db }
-            })
-            .collect()
-    }
-
-    /// All that seems wrong with the run so far. This takes a few milliseconds.
-    pub fn warnings(&self) -> Vec<Warning> {
-        let depth = self.whole_depth();
-        let step =
-            self.fixed_step().and_then(|step| verdict::step_too_large(depth, step, self.share_of_bound()));
-        let primaries = self.channels.iter().enumerate().map(|(index, channel)| match self.channels.len() {
-            1 => ("the primary".to_owned(), &channel.primary),
-            count => (format!("primary {} of {count}", index + 1), &channel.primary),
-        });
-        let inputs = primaries.chain([("the reference".to_owned(), &self.reference)]);
-        let clipping =
-            inputs.filter_map(|(name, input)| Some(verdict::clipping(&name, input.clipping.tops()?)));
-        self.wiring_warning(depth).into_iter().chain(step).chain(clipping).collect()
-    }
-
-    /// One fault can look like another, so only the likeliest is named.
-    fn wiring_warning(&self, depth: Depth) -> Option<Warning> {
-        let signs = self.channels.iter().map(|channel| {
-            let mut signs = channel.past_signs;
-            signs += self.signs(channel, self.kept());
-            signs
-        });
-        let judged: Vec<Signs> = signs.filter(|signs| signs.frames > 0).collect();
-        let removed_db = decibels(depth.noise / (depth.left + depth.damage));
-        let proven = removed_db > PROOF_OF_RELATION_DB && self.findings.mains_hz.is_none();
-        if judged.is_empty() {
-            None
-        } else if !proven && judged.iter().all(|signs| signs.related == 0 && signs.frames >= UNRELATED_FRAMES)
-        {
-            Some(verdict::unrelated())
-        } else if judged.iter().all(Signs::is_swapped) {
-            Some(verdict::swapped())
-        } else if judged.iter().any(Signs::leaks) {
-            Some(verdict::leak())
-        } else if self.is_lms() && depth.subtracted - depth.damage < IDLE_SHARE * depth.noise {
-            let reach = self.settings.taps_at(self.format.rate_hz) as f64 / f64::from(self.format.rate_hz);
-            self.lag_seconds(&self.channels[0])
-                .filter(|lag| !(0.0..reach).contains(lag))
-                .map(verdict::out_of_reach)
-        } else {
-            None
-        }
     }
 }
 

@@ -273,6 +273,13 @@ fn memory_is_bounded_and_blocks_do_not_matter() {
         assert!(monitor.kept() < RUN_FRAMES + RECENT_FRAMES);
     }
     assert_eq!(monitor.removed(), watch(&scene, &scene.wanted).removed());
-    let hum = monitor.spectra(40)[0];
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_spectra_show_the_hum_going() {
+    let take = Take::new(1, 8_000, 2.0);
+    let scene = take.hum_scene(take.hiss(0.01), 50.0);
+    let hum = watch(&scene, &scene.wanted).spectra(40)[0];
     assert!(hum.hz < 70.0 && hum.before_db > hum.after_db + 10.0, "{hum:?}");
 }

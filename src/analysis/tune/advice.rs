@@ -31,7 +31,7 @@ pub struct Advice {
     /// The depth with the step that the user gave.
     pub given_step_db: Option<f64>,
     /// The depth with these taps and `step = "auto"`. Left out where the run would take long.
-pub auto_step_db: Option<f64>,
+    pub auto_step_db: Option<f64>,
     /// The depth of the two-pass `auto`.
     pub auto_db: Option<f64>,
     #[serde(skip)]

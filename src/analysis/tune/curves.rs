@@ -25,7 +25,7 @@ impl Study {
 
     /// Runs the advised filter, and shows `tap` the primaries, the reference and the outputs block by
     /// block. Gives the filter's last weights, and the curves.
-    pub fn replay(&self, tap: &mut dyn FnMut(&[f32], &[f32], &[f32])) -> Result<(Vec<f32>, Curves)> {
+    pub fn replay(&self, mut tap: impl FnMut(&[f32], &[f32], &[f32])) -> Result<(Vec<f32>, Curves)> {
         let Self { advice, course, pieces, prediction, .. } = self;
         let mut trial = Trial::new(advice.settings(), *course)?;
         for piece in pieces {

@@ -100,7 +100,7 @@ impl Study {
         let allowed =
             matches!(asked.step, Step::Fixed(step) if step < search::bound(algorithm, taps, course));
         let cheap = search::share_of_budget(taps, course) < 0.5;
-let steps = cheap.then_some(Step::Auto).into_iter().chain(allowed.then_some(asked.step));
+        let steps = cheap.then_some(Step::Auto).into_iter().chain(allowed.then_some(asked.step));
         let others: Vec<_> = steps.map(|step| Settings { step, ..best.settings }).collect();
         let finals = if is_long {
             let long = Stretch::find(recording, LONGEST_RATIO * frames)?;
@@ -155,10 +155,10 @@ impl<'a> Finals<'a> {
         let left = 10f64.powf(-auto.decibels().unwrap_or(0.0).max(0.0) / 10.0);
         let whole_db = |error_share: f64| depth_db(left + error_share * (1.0 - left));
         let other_db = |is_auto: bool| {
- let trial = self.others.iter().find(|trial| (trial.settings.step == Step::Auto) == is_auto);
- trial.map(|trial| whole_db(trial.error_share()))
-};
-let seconds = |frames: f64| frames / f64::from(course.format.rate_hz);
+            let trial = self.others.iter().find(|trial| (trial.settings.step == Step::Auto) == is_auto);
+            trial.map(|trial| whole_db(trial.error_share()))
+        };
+        let seconds = |frames: f64| frames / f64::from(course.format.rate_hz);
         let step_bound = search::bound(algorithm, taps, course);
         let mut advice = Advice {
             algorithm,

@@ -45,7 +45,10 @@ pub fn lengths(course: Course) -> Vec<usize> {
         .min((LONGEST_SECONDS * f64::from(course.format.rate_hz)) as usize)
         .min(course.frames as usize / 4);
     let ladder = (1..usize::BITS / 2).flat_map(|power| [1 << power, 3 << (power - 1)]);
-    let mut lengths: Vec<usize> = ladder.filter(|&taps| taps <= most && share_of_budget(taps, course) <= LONGEST_RUN_SHARE).chain([usual]).collect();
+    let mut lengths: Vec<usize> = ladder
+        .filter(|&taps| taps <= most && share_of_budget(taps, course) <= LONGEST_RUN_SHARE)
+        .chain([usual])
+        .collect();
     lengths.sort_unstable();
     lengths.dedup();
     lengths
@@ -64,8 +67,9 @@ pub fn settings(algorithm: Algorithm, taps: usize, share_of_bound: f64, course: 
 }
 
 pub fn share_of_budget(taps: usize, course: Course) -> f64 {
- let samples = course.format.primaries as f64 * course.frames as f64;
- (taps + OVERHEAD_TAPS) as f64 * (1.0 + taps as f64 / UNCACHED_TAPS) * samples / WORK_BUDGET }
+    let samples = course.format.primaries as f64 * course.frames as f64;
+    (taps + OVERHEAD_TAPS) as f64 * (1.0 + taps as f64 / UNCACHED_TAPS) * samples / WORK_BUDGET
+}
 
 fn penalty(taps: usize) -> f64 {
     ((taps + OVERHEAD_TAPS) as f64).powf(WORK_PENALTY)
@@ -102,8 +106,7 @@ impl Search<'_> {
                 // The step matters most, so it may be followed somewhat past the budget.
                 let limit =
                     if best.as_ref().is_some_and(|((rung, _), _)| *rung == place.0) { 1.5 } else { 1.0 };
-                let affordable =
-                    best.is_none() || self.lengths.len() == 1 || spent + work <= limit;
+                let affordable = best.is_none() || self.lengths.len() == 1 || spent + work <= limit;
                 if affordable && !tried.contains(&settings) {
                     spent += work;
                     tried.push(settings);

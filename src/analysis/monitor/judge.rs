@@ -1,0 +1,84 @@
+//! Which warnings a run has earned.
+
+use super::{
+    Channel, Monitor,
+    verdict::{self, Signs},
+};
+use crate::{
+    dsp::level::decibels,
+    estimate::{coherence::Relation, depth::Depth, spectrum::Frame},
+    warning::Warning,
+};
+
+/// The wiring is not judged on fewer frames, in which the wanted signal might not pause.
+const JUDGED_FRAMES: usize = 36;
+/// A reference is called unrelated only after this many, by when one that is a second early has shown.
+const UNRELATED_FRAMES: usize = 56;
+/// A canceller that removes this much, hum aside, has shown that its reference is related.
+const PROOF_OF_RELATION_DB: f64 = 3.0;
+/// A filter that subtracts less than this share of the noise may be unable to reach it.
+const IDLE_SHARE: f64 = 0.15;
+
+impl Monitor {
+    /// All that seems wrong with the run so far. This takes a few milliseconds.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let depth = self.whole_depth();
+        let step =
+            self.fixed_step().and_then(|step| verdict::step_too_large(depth, step, self.share_of_bound()));
+        let primaries = self.channels.iter().enumerate().map(|(index, channel)| match self.channels.len() {
+            1 => ("the primary".to_owned(), &channel.primary),
+            count => (format!("primary {} of {count}", index + 1), &channel.primary),
+        });
+        let inputs = primaries.chain([("the reference".to_owned(), &self.reference)]);
+        let clipping =
+            inputs.filter_map(|(name, input)| Some(verdict::clipping(&name, input.clipping.tops()?)));
+        self.wiring_warning(depth).into_iter().chain(step).chain(clipping).collect()
+    }
+
+    /// One fault can look like another, so only the likeliest is named.
+    fn wiring_warning(&self, depth: Depth) -> Option<Warning> {
+        let signs = self.channels.iter().map(|channel| {
+            let mut signs = channel.past_signs;
+            signs += self.signs(channel, self.kept());
+            signs
+        });
+        let judged: Vec<Signs> = signs.filter(|signs| signs.frames > 0).collect();
+        let removed_db = decibels(depth.noise / (depth.left + depth.damage));
+        let proven = removed_db > PROOF_OF_RELATION_DB && self.findings.mains_hz.is_none();
+        if judged.is_empty() {
+            None
+        } else if !proven && judged.iter().all(|signs| signs.related == 0 && signs.frames >= UNRELATED_FRAMES)
+        {
+            Some(verdict::unrelated())
+        } else if judged.iter().all(Signs::is_swapped) {
+            Some(verdict::swapped())
+        } else if judged.iter().any(Signs::leaks) {
+            Some(verdict::leak())
+        } else if self.is_lms() && depth.subtracted - depth.damage < IDLE_SHARE * depth.noise {
+            let reach = self.settings.taps_at(self.format.rate_hz) as f64 / f64::from(self.format.rate_hz);
+            self.lag_seconds(&self.channels[0])
+                .filter(|lag| !(0.0..reach).contains(lag))
+                .map(verdict::out_of_reach)
+        } else {
+            None
+        }
+    }
+
+    /// What the oldest `count` frames show of the wiring.
+    pub(super) fn signs(&self, channel: &Channel, count: usize) -> Signs {
+        let sounds = |frames: &[Frame]| frames.iter().take(count).filter(|frame| frame.power() > 0.0).count();
+        if sounds(&channel.primary.frames).min(sounds(&self.reference.frames)) < JUDGED_FRAMES {
+            return Signs::default();
+        }
+        let (primary, reference) = (&channel.primary.frames[..count], &self.reference.frames[..count]);
+        let mut signs = Signs::new(Relation::measure(primary, reference, self.analyser.size()), count);
+        if signs.related + channel.past_signs.related == 0 && self.lag_seconds(channel).is_some() {
+            signs.related = count;
+        }
+        signs
+    }
+
+    fn lag_seconds(&self, channel: &Channel) -> Option<f64> {
+        channel.primary.low_band.lag_behind(&self.reference.low_band)
+    }
+}
