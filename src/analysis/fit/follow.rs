@@ -20,6 +20,10 @@ const SWAY_COST: f64 = 15.0;
 const FEWEST_SWAYING_BANDS: usize = 3;
 /// A band counts as made louder when its power has grown by this factor.
 const LOUDER: f32 = 2.0;
+/// Harm in fewer bands than this may be a wanted tone that happens to cancel one of the noise's. It counts only
+/// if the predicted noise is this many times its usual power.
+const FEWEST_HARMED_BANDS: usize = 3;
+const UNUSUAL: f32 = 6.0;
 
 /// A residual, and the signal whose gain in it is in question.
 pub struct Regression<'a> {
@@ -36,6 +40,7 @@ struct Band {
     information: f32,
     residual_power: f32,
     primary_power: f32,
+    regressor_power: f32,
 }
 
 impl<'a> Regression<'a> {
@@ -104,6 +109,7 @@ impl<'a> Regression<'a> {
                     band.information += own.norm_sqr() * weight;
                     band.residual_power += error.norm_sqr();
                     band.primary_power += (error + own).norm_sqr();
+                    band.regressor_power += own.norm_sqr();
                 }
             }
         });
@@ -175,7 +181,7 @@ impl Survey<'_> {
     /// Takes the noise away again wherever it makes the primary louder, as when the reference alone is knocked.
     fn guard(&self, noise: &mut [f32]) {
         let (frames, count) = (self.bands.frames(), self.bands.bins);
-        let change = |cell: usize| {
+        let is_harmed = |cell: usize| {
             let (frame, band) = (cell / count, cell % count);
             let around =
                 || (frame.saturating_sub(1)..frames.min(frame + 2)).map(|frame| self.bands.row(frame)[band]);
@@ -183,7 +189,23 @@ impl Survey<'_> {
                 around().map(|band| band.residual_power - LOUDER * band.primary_power).sum::<f32>() > 0.0;
             // A tone can cancel another by chance, but then the bins beside it still want their noise removed.
             let is_unwanted = around().map(|band| band.cross.re + 0.5 * band.information).sum::<f32>() < 0.0;
-            if is_louder && is_unwanted { -Complex32::ONE } else { Complex32::ZERO }
+            is_louder && is_unwanted
+        };
+        let harmed = (0..frames * count).map(is_harmed).collect::<Vec<_>>();
+        let usual: Vec<f32> = (0..count)
+            .map(|band| {
+                (0..frames).map(|frame| self.bands.row(frame)[band].regressor_power).sum::<f32>()
+                    / frames as f32
+            })
+            .collect();
+        let change = |cell: usize| {
+            let (frame, band) = (cell / count, cell % count);
+            let is_wide = || {
+                harmed[frame * count..][..count].iter().filter(|&&harmed| harmed).count()
+                    >= FEWEST_HARMED_BANDS
+            };
+            let is_unusual = || self.bands.cells[cell].regressor_power > UNUSUAL * usual[band];
+            if harmed[cell] && (is_unusual() || is_wide()) { -Complex32::ONE } else { Complex32::ZERO }
         };
         self.apply(&Spectra { bins: count, cells: (0..frames * count).map(change).collect() }, noise);
     }
