@@ -1,101 +1,62 @@
 //! Real FFTs whose spectra are laid across SIMD lanes.
-//!
-//! Pairs of samples go through a complex FFT of half the size, `Z`. With `Z′ = conj(Z[half − k])`,
-//! the spectrum is `(Z + Z′)/2 + (Z − Z′)·T/2`, where `T = −j·exp(−jπk/half)`. Doing that step while
-//! the lanes are being filled is much quicker than packing the result of [`super::fft::Fft`].
 
-use std::{f64::consts::PI, sync::Arc};
-
-use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use rustfft::{Fft, FftPlanner};
 
 use super::{
-    fft::Complex32,
+    fft::{Complex32, Fft, fold, store_bins},
     lanes::{LANES, Packed, Wide},
-    simd,
 };
 
 /// Transforms of one size, a multiple of 32. A spectrum has `groups` elements, the last holding only
 /// the Nyquist bin; a shorter one leaves out the highest bins. Only `new` and `clone` allocate.
 #[derive(Clone)]
 pub struct PackedFft {
-    level: Level,
-    forward: Arc<dyn Fft<f32>>,
-    inverse: Arc<dyn Fft<f32>>,
-    twists: Arc<[Packed]>,
-    /// The samples, or `Z` followed by its first bin again.
-    pairs: Vec<Complex32>,
-    scratch: Vec<Complex32>,
+    fft: Fft,
+    samples: Vec<f32>,
 }
 
 impl PackedFft {
     pub fn new(size: usize) -> Self {
-        let (half, mut planner) = (size / 2, FftPlanner::new());
-        let (forward, inverse) = (planner.plan_fft_forward(half), planner.plan_fft_inverse(half));
-        let twist = |group: usize| {
-            let angles: [f64; LANES] =
-                std::array::from_fn(|lane| PI * (group * LANES + lane) as f64 / half as f64);
-            Packed {
-                re: angles.map(|angle| -angle.sin() as f32),
-                im: angles.map(|angle| -angle.cos() as f32),
-            }
-        };
-        Self {
-            level: simd::level(),
-            twists: (0..half / LANES).map(twist).collect(),
-            pairs: vec![Complex32::ZERO; half + 1],
-            scratch: vec![
-                Complex32::ZERO;
-                forward.get_inplace_scratch_len().max(inverse.get_inplace_scratch_len())
-            ],
-            forward,
-            inverse,
-        }
+        Self { fft: Fft::new(size), samples: vec![0.0; size] }
     }
 
     pub fn groups(&self) -> usize {
-        self.twists.len() + 1
-    }
-
-    fn samples(&mut self) -> &mut [f32] {
-        bytemuck::cast_slice_mut(&mut self.pairs[..self.forward.len()])
+        self.fft.twists.len() + 1
     }
 
     /// The spectrum of `samples`, padded with silence.
     pub fn forward(&mut self, samples: &[f32], spectrum: &mut [Packed]) {
-        let (start, padding) = self.samples().split_at_mut(samples.len());
+        let (start, padding) = self.samples.split_at_mut(samples.len());
         start.copy_from_slice(samples);
         padding.fill(0.0);
         self.transform(spectrum);
     }
 
     pub fn forward_windowed(&mut self, samples: &[f32], window: &[f32], spectrum: &mut [Packed]) {
-        dispatch!(self.level, simd => multiply(simd, samples, window, self.samples()));
+        dispatch!(self.fft.level, simd => multiply(simd, samples, window, &mut self.samples));
         self.transform(spectrum);
     }
 
     fn transform(&mut self, spectrum: &mut [Packed]) {
-        let half = self.forward.len();
-        self.forward.process_with_scratch(&mut self.pairs[..half], &mut self.scratch);
-        self.pairs[half] = self.pairs[0];
-        dispatch!(self.level, simd => untangle(simd, bytemuck::cast_slice(&self.pairs), &self.twists, spectrum));
-        if let Some(nyquist) = spectrum.get_mut(self.twists.len()) {
-            *nyquist = Packed::ZERO;
-            nyquist.re[0] = self.pairs[0].re - self.pairs[0].im;
+        let nyquist = self.fft.transform_pairs(&mut self.samples);
+        dispatch!(self.fft.level, simd => pack(simd, &self.fft, spectrum));
+        if let Some(last) = spectrum.get_mut(self.groups() - 1) {
+            *last = Packed::ZERO;
+            last.re[0] = nyquist;
         }
     }
 
     /// Unscaled, so a round trip multiplies by the size.
     pub fn inverse(&mut self, spectrum: &[Packed]) -> &[f32] {
-        let half = self.inverse.len();
-        dispatch!(self.level, simd => tangle(simd, spectrum, &self.twists, bytemuck::cast_slice_mut(&mut self.pairs)));
         // The two bins at the ends are real, whatever the spectrum says.
         let (lowest, highest) =
-            (spectrum[0].re[0], spectrum.get(self.twists.len()).map_or(0.0, |group| group.re[0]));
-        self.pairs[0] = Complex32::new(lowest + highest, lowest - highest);
-        self.inverse.process_with_scratch(&mut self.pairs[..half], &mut self.scratch);
-        self.samples()
+            (spectrum[0].re[0], spectrum.get(self.groups() - 1).map_or(0.0, |last| last.re[0]));
+        let bins = &mut self.fft.unfolded[LANES..];
+        dispatch!(self.fft.level, simd => unpack(simd, spectrum, &self.fft.twists, bins));
+        bins[0] = Complex32::new(lowest + highest, lowest - highest);
+        self.fft.restore_pairs(&mut self.samples);
+        &self.samples
     }
 }
 
@@ -106,45 +67,28 @@ fn multiply<S: Simd>(_: S, samples: &[f32], window: &[f32], product: &mut [f32])
     }
 }
 
-#[inline(always)]
-fn load_pairs<S: Simd>(simd: S, pairs: &[f32]) -> Wide<S> {
-    let (low, high) = pairs.split_at(LANES);
-    let (re, im) = f32x16::from_slice(simd, low).deinterleave(f32x16::from_slice(simd, high));
-    Wide { re, im }
-}
-
 #[simd]
-fn untangle<S: Simd>(simd: S, pairs: &[f32], twists: &[Packed], spectrum: &mut [Packed]) {
-    let mirrored = pairs.chunks_exact(2 * LANES).zip(pairs.rchunks_exact(2 * LANES));
-    for ((group, twist), (own, mirror)) in spectrum.iter_mut().zip(twists).zip(mirrored) {
-        let (own, mirror) = (load_pairs(simd, own), load_pairs(simd, mirror));
-        let mirror = Wide { re: mirror.re.reverse(), im: -mirror.im.reverse() };
-        *group = (own + mirror).plus_product(own - mirror, twist.load(simd)).scaled(0.5).pack();
+fn pack<S: Simd>(simd: S, fft: &Fft, spectrum: &mut [Packed]) {
+    for (index, group) in spectrum.iter_mut().enumerate().take(fft.twists.len()) {
+        *group = fft.folded::<S, false>(simd, index).pack();
     }
 }
 
 #[simd]
-fn tangle<S: Simd>(simd: S, spectrum: &[Packed], twists: &[Packed], pairs: &mut [f32]) {
+fn unpack<S: Simd>(simd: S, spectrum: &[Packed], twists: &[Packed], bins: &mut [Complex32]) {
     let group = |index: usize| spectrum.get(index).unwrap_or(&Packed::ZERO);
-    for (index, (twist, pairs)) in twists.iter().zip(pairs.chunks_exact_mut(2 * LANES)).enumerate() {
-        let own = group(index).load(simd);
+    for (index, (twist, bins)) in twists.iter().zip(bins.chunks_exact_mut(LANES)).enumerate() {
         let (below, above) =
             (group(twists.len() - index - 1).load(simd), group(twists.len() - index).load(simd));
-        let mirror = Wide {
-            re: below.re.slide::<1>(above.re).reverse(),
-            im: -below.im.slide::<1>(above.im).reverse(),
-        };
-        let tangled = (own + mirror).plus_product(own - mirror, twist.load(simd).conj());
-        let (low, high) = tangled.re.interleave(tangled.im);
-        low.store_slice(&mut pairs[..LANES]);
-        high.store_slice(&mut pairs[LANES..]);
+        let mirror = Wide { re: below.re.slide::<1>(above.re), im: below.im.slide::<1>(above.im) };
+        store_bins(fold::<S, true>(group(index).load(simd), mirror, twist.load(simd)), bins);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dsp::fft::Fft;
+    use crate::dsp::simd;
 
     #[test]
     fn agrees_with_the_plain_transform_and_undoes_itself_on_every_instruction_set() {
@@ -154,7 +98,8 @@ mod tests {
             let mut expected = vec![Complex32::ZERO; size / 2 + 1];
             Fft::new(size).forward(&mut samples.clone(), &mut expected);
             for (name, level) in simd::available() {
-                let mut fft = PackedFft { level, ..PackedFft::new(size) };
+                let mut fft = PackedFft::new(size);
+                fft.fft.level = level;
                 let mut spectrum = vec![Packed::ZERO; fft.groups()];
                 fft.forward(&samples, &mut spectrum);
                 for (bin, expected) in expected.iter().enumerate() {

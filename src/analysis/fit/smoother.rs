@@ -2,7 +2,7 @@
 //!
 //! The curve is an integrated random walk: at each step its slope changes with a variance called the roughness.
 
-use realfft::num_complex::Complex64;
+use num_complex::Complex64;
 
 use super::spectra::vectorised;
 use crate::dsp::fft::Complex32;

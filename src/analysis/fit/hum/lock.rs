@@ -1,7 +1,7 @@
 //! Following the mains phase closely, from all the harmonics together.
 
+use num_complex::Complex64;
 use rayon::prelude::*;
-use realfft::num_complex::Complex64;
 
 use super::{
     comb::Phase,

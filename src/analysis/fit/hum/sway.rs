@@ -3,8 +3,8 @@
 //! One movement changes every harmonic at once, so the gains are first fitted as mixtures of a few shared curves.
 //! The harmonics that the wanted signal leaves clear then speak for those that it covers.
 
+use num_complex::Complex64;
 use rayon::prelude::*;
-use realfft::num_complex::Complex64;
 
 use super::harmonic::{Coverage, Harmonic};
 use crate::{
