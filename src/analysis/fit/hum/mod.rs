@@ -13,6 +13,7 @@ pub use self::comb::Phase;
 use self::{attempt::Attempt, lock::Lock};
 use super::pieces::{Cutter, Patchwork, Piece, Span};
 use crate::dsp::level::{decibels, energy, mean};
+use crate::estimate::mains::USUAL_MAINS_HZ;
 
 /// Fewer cycles than this cannot tell hum from a note.
 const FEWEST_CYCLES: f64 = 16.0;
@@ -100,7 +101,7 @@ impl Finder<'_> {
     fn is_off_the_grid(&self, lock: &Lock) -> bool {
         let hertz = lock.phase.mean_frequency() * self.rate_hz;
         let is_near = |nominal: &f64| (hertz / nominal - 1.0).abs() < GRID_TOLERANCE;
-        !lock.is_guided && self.mains_hz.is_none() && !search::GRIDS_HZ.iter().any(is_near)
+        !lock.is_guided && self.mains_hz.is_none() && !USUAL_MAINS_HZ.iter().any(is_near)
     }
 
     /// A faint tone that the reference knows nothing of is taken for part of the wanted signal.

@@ -23,7 +23,7 @@ use super::{
     spectra::{Grid, Spectra, add_scaled, difference, vectorised},
     weights::Weigher,
 };
-use crate::dsp::level::dot;
+use crate::dsp::{lanes::LANES, level::dot};
 
 const MOST_PASSES: usize = 16;
 /// The lags grow fourfold in each of this many passes, up to all of them.
@@ -32,8 +32,6 @@ const WIDENING_PASSES: usize = 3;
 const WORTHWHILE: f64 = 0.15;
 /// A path is cut short if its last eighth holds this share of the energy of that error.
 const TELLING_TAIL: f64 = 0.3;
-/// Sums are kept apart in this many lanes, so that they can be vectorised.
-const LANES: usize = 16;
 /// A path is real if in some band it explains this much more than chance would, in variances of the residual.
 const CONVINCING: f64 = 60.0;
 /// The prior that pulls a shut tile to zero in the line search. A firmer one would overrule the audio.
