@@ -4,6 +4,7 @@ mod auto;
 mod engine;
 mod files;
 mod live;
+mod scores;
 mod support;
 mod tuning;
 mod two_pass;

@@ -13,12 +13,14 @@ mod noise;
 mod ops;
 mod path;
 mod scene;
+mod synth;
 mod voice;
 pub mod wav;
 
 use fastrand::Rng;
 pub use ops::{at_rms, decibels, delayed, difference, drifted, rms, scaled, sum, through};
 pub use scene::Scene;
+pub use synth::note_hz;
 
 /// The level of every voice and instrument.
 pub const WANTED_RMS: f32 = 0.05;

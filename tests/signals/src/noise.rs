@@ -33,7 +33,17 @@ impl Take {
         self.harmonics(mains_hz, 0, 1)
     }
 
+    /// The buzz of an inverter, whose frequency is as steady as a synthesiser's.
+    pub fn inverter(&self, mains_hz: f64) -> Vec<f32> {
+        let cycles = (0..self.frames).map(|frame| frame as f64 * mains_hz / f64::from(self.rate_hz));
+        self.buzz(mains_hz, 0, HARMONICS, cycles)
+    }
+
     fn harmonics(&self, mains_hz: f64, pickup: u32, count: usize) -> Vec<f32> {
+        self.buzz(mains_hz, pickup, count, self.grid_cycles(mains_hz))
+    }
+
+    fn buzz(&self, mains_hz: f64, pickup: u32, count: usize, cycles: impl Iterator<Item = f64>) -> Vec<f32> {
         let mut random = self.random(&format!("pickup {pickup}"));
         let mut period = vec![0.0; PERIOD_POINTS + 1];
         for order in (1..=count).filter(|&order| order as f64 * mains_hz < 0.48 * f64::from(self.rate_hz)) {
@@ -49,7 +59,7 @@ impl Take {
             let point = place as usize;
             period[point] + (period[point + 1] - period[point]) * (place - point as f64) as f32
         };
-        at_rms(&self.grid_cycles(mains_hz).map(read).collect::<Vec<_>>(), SOURCE_RMS)
+        at_rms(&cycles.map(read).collect::<Vec<_>>(), SOURCE_RMS)
     }
 
     /// How many cycles the grid has made by each frame. Slow swings of frequency are the largest.

@@ -66,6 +66,18 @@ impl Scene {
         10.0 * (before / (error(output) + 1e-10 * before)).log10()
     }
 
+    /// The most decibels by which 20 ms of output top the primary and the wanted signal around them, or −60 dBFS.
+    pub fn burst(&self, output: &[f32]) -> f64 {
+        let levels =
+            |audio: &[f32]| audio.chunks_exact(self.rate_hz as usize / 50).map(rms).collect::<Vec<_>>();
+        let (primary, wanted) = (levels(&self.primary), levels(&self.wanted));
+        let excess = |(block, level): (usize, f32)| {
+            let around = block.saturating_sub(1)..primary.len().min(block + 2);
+            level / around.map(|block| primary[block].max(wanted[block])).fold(1e-3, f32::max)
+        };
+        20.0 * f64::from(levels(output).into_iter().enumerate().map(excess).fold(0.0, f32::max)).log10()
+    }
+
     /// Writes `primary.wav` and `reference.wav` as floats, and returns their paths in that order.
     pub fn save(&self, folder: impl AsRef<Path>) -> [PathBuf; 2] {
         [("primary.wav", &self.primary), ("reference.wav", &self.reference)].map(|(name, audio)| {
