@@ -70,6 +70,10 @@ pub trait Canceller: Send {
     /// `reference`, which is silence where there is none. Every sample must be finite.
     fn process(&mut self, primaries: &mut [f32], reference: &[f32]);
 
+    /// Tells whether a channel's last few milliseconds were an accident, which nothing should be learnt from.
+    /// It is called at fixed places in the stream, a multiple of 32 frames apart.
+    fn review(&mut self, _channel: usize, _accident: bool) {}
+
     /// How far the output runs behind the input.
     fn latency_frames(&self) -> usize;
 

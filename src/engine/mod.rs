@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod crossfade;
 mod denormals;
+mod guard;
 mod warnings;
 
 #[cfg(feature = "cli")]
@@ -10,6 +11,7 @@ pub(crate) use crossfade::Crossfade;
 pub(crate) use denormals::flushed;
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
+pub(crate) use guard::Guard;
 
 use crate::{
     canceller::{
@@ -27,6 +29,8 @@ use crate::{
 const PIECE_FRAMES: usize = 1024;
 /// Long enough not to click, short enough to feel instant.
 const BYPASS_FADE_SECONDS: f64 = 0.02;
+/// No recording has larger samples, even at the scale of 32-bit integers, and their powers would overflow.
+const LARGEST_SAMPLE: f32 = 1e12;
 
 /// A noise canceller for a stream of blocks.
 ///
@@ -40,8 +44,10 @@ pub struct Engine {
     tuning: Tuning,
     primaries: Vec<f32>,
     reference: Vec<f32>,
-    /// Each primary as it came, for the bypass, which keeps the canceller's latency.
+    /// Each primary as it came, for the guard and the bypass, which keep the canceller's latency.
     untouched: Vec<History>,
+    /// One for each primary, or none if the filter is unguarded.
+    guards: Vec<Guard>,
     bypass: Ramp,
     non_finite_samples: u64,
 }
@@ -80,8 +86,10 @@ impl Engine {
             Algorithm::Lms => filter(Rule::Guarded),
             Algorithm::Nlms => filter(Rule::Normalised),
         };
+        let is_guarded = !(settings.unguarded && settings.algorithm == Algorithm::Lms);
         Ok(Self {
             untouched: vec![History::new(canceller.latency_frames() + PIECE_FRAMES); format.primaries],
+            guards: vec![Guard::new(format.rate_hz); if is_guarded { format.primaries } else { 0 }],
             canceller,
             level: simd::level(),
             settings: *settings,
@@ -94,7 +102,7 @@ impl Engine {
         })
     }
 
-    /// Cleans a block of any length in place. NaN and infinite samples are taken as silence.
+    /// Cleans a block of any length in place. NaN, infinity and samples past 10¹² are taken as silence.
     ///
     /// `primaries` holds one channel after another, each as long as `reference`. Where the format
     /// has no reference, that is ignored and may be empty.
@@ -114,9 +122,11 @@ impl Engine {
     #[simd]
     fn clean_block<S: Simd>(&mut self, _: S, primaries: &mut [f32], reference: &[f32]) {
         let frames = primaries.len() / self.format.primaries;
-        for start in (0..frames).step_by(PIECE_FRAMES) {
-            let piece = start..frames.min(start + PIECE_FRAMES);
-            let length = piece.len();
+        let mut start = 0;
+        while start < frames {
+            let until_review = self.guards.first().map_or(usize::MAX, Guard::frames_left);
+            let length = (frames - start).min(PIECE_FRAMES).min(until_review);
+            let piece = start..start + length;
             if self.format.has_reference {
                 self.non_finite_samples += copy_finite(&reference[piece.clone()], &mut self.reference);
             }
@@ -127,6 +137,12 @@ impl Engine {
             for (channel, cleaned) in primaries.chunks_mut(frames).zip(self.primaries.chunks(length)) {
                 channel[piece.clone()].copy_from_slice(cleaned);
             }
+            if length == until_review {
+                for (channel, guard) in self.guards.iter().enumerate() {
+                    self.canceller.review(channel, guard.sees_accident());
+                }
+            }
+            start += length;
         }
     }
 
@@ -137,17 +153,22 @@ impl Engine {
             history.push(channel);
         }
         self.canceller.process(primaries, &self.reference[..frames]);
-        // Only samples near the largest float can overflow a filter, but NaN would then stay in it for good.
+        // Only the wildest samples can overflow a filter, but NaN would then stay in it for good.
         let overflowed = !peak(primaries).is_finite();
         if overflowed {
             self.canceller.reset();
         }
         let latency = self.canceller.latency_frames();
-        for (history, channel) in self.untouched.iter().zip(primaries.chunks_mut(frames)) {
+        for (index, channel) in primaries.chunks_mut(frames).enumerate() {
+            let untouched = self.untouched[index].before(latency, frames);
             if overflowed {
-                channel.copy_from_slice(history.before(latency, frames));
-            } else if !self.bypass.rests_at_zero() {
-                self.bypass.blend(channel, history.before(latency, frames));
+                channel.copy_from_slice(untouched);
+            }
+            if let Some(guard) = self.guards.get_mut(index) {
+                guard.apply(untouched, channel);
+            }
+            if !self.bypass.rests_at_zero() {
+                self.bypass.blend(channel, untouched);
             }
         }
         self.bypass.advance(frames);
@@ -183,6 +204,7 @@ impl Engine {
     pub fn reset(&mut self) {
         self.canceller.reset();
         self.untouched.iter_mut().for_each(History::clear);
+        self.guards.fill(Guard::new(self.format.rate_hz));
         self.non_finite_samples = 0;
     }
 
@@ -206,7 +228,7 @@ impl Engine {
         (self.settings.algorithm != Algorithm::Auto).then(|| self.settings.taps_at(self.format.rate_hz))
     }
 
-    /// How many NaN and infinite samples have been taken as silence.
+    /// How many samples that were NaN, infinite or past 10¹² have been taken as silence.
     pub fn non_finite_samples(&self) -> u64 {
         self.non_finite_samples
     }
@@ -216,13 +238,14 @@ impl Engine {
     }
 }
 
-/// Copies `samples` to the start of `copy` with silence for those that are not finite, and counts them.
+/// Copies `samples` to the start of `copy` with silence for those that are broken, and counts them.
 #[inline(always)]
 fn copy_finite(samples: &[f32], copy: &mut [f32]) -> u64 {
     let mut replaced = 0_u32;
     for (copy, &sample) in copy.iter_mut().zip(samples) {
-        replaced += u32::from(!sample.is_finite());
-        *copy = if sample.is_finite() { sample } else { 0.0 };
+        let is_sound = sample.abs() <= LARGEST_SAMPLE;
+        replaced += u32::from(!is_sound);
+        *copy = if is_sound { sample } else { 0.0 };
     }
     replaced.into()
 }

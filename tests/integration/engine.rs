@@ -27,6 +27,10 @@ fn fan(seconds: f64) -> Scene {
     take.fan_scene(take.voice(), &take.short_path(100))
 }
 
+fn peak(audio: &[f32]) -> f32 {
+    audio.iter().fold(0.0, |peak, sample| peak.max(sample.abs()))
+}
+
 /// What the engine plays, given the audio in blocks of these sizes in turn.
 fn played(engine: &mut Engine, primary: &[f32], reference: &[f32], blocks: &[usize]) -> Vec<f32> {
     let (mut output, mut start) = (primary.to_vec(), 0);
@@ -133,6 +137,66 @@ fn broken_samples_are_counted_and_do_not_spread() {
         assert!(output.iter().all(|sample| sample.is_finite()));
         let aligned = signals::delayed(&output, -(engine.latency_frames() as i64));
         assert!(scene.score_between(&aligned, 3 * SECOND, 9 * SECOND) > 10.0, "{settings:?}");
+    }
+}
+
+/// The fan's scene, with each thing that can befall a reference at low gain, from four seconds in.
+fn reference_accidents() -> [(&'static str, Scene); 6] {
+    let (scene, start) = (fan(6.0), 4 * SECOND + 5);
+    let rattle = Take::new(2, RATE_HZ, 1.0).hiss(0.3);
+    let spoilt = |frames: usize, spoil: &dyn Fn(usize, f32) -> f32| {
+        let mut reference = scaled(&scene.reference, 0.05);
+        for (age, sample) in reference[start..start + frames].iter_mut().enumerate() {
+            *sample = spoil(age, *sample);
+        }
+        Scene { reference, ..scene.clone() }
+    };
+    let dying = |age: usize| (-(age as f32) / 500.0).exp();
+    [
+        ("knock", spoilt(SECOND / 5, &|age, sample| sample + rattle[age] * dying(age))),
+        ("thump", spoilt(SECOND / 5, &|age, sample| sample + 0.5 * (0.03 * age as f32).sin() * dying(age))),
+        ("click", spoilt(3, &|_, _| 0.9)),
+        ("garbage", spoilt(2, &|age, _| [1e30, 1e7][age])),
+        ("overload", spoilt(SECOND / 5, &|_, sample| (300.0 * sample).clamp(-1.0, 1.0))),
+        ("dropout", spoilt(SECOND / 5, &|_, _| 0.0)),
+    ]
+}
+
+#[test]
+fn an_accident_on_the_reference_makes_no_burst_and_the_depth_comes_straight_back() {
+    let (during, after) = (4 * SECOND..4 * SECOND + SECOND / 4, 4 * SECOND + SECOND / 3);
+    for mut settings in every_canceller() {
+        if let (Algorithm::Lms, Step::Fixed(step)) = (settings.algorithm, &mut settings.step) {
+            *step /= 0.05 * 0.05;
+        }
+        let calm = Scene { reference: scaled(&fan(6.0).reference, 0.05), ..fan(6.0) };
+        let usual = calm.score_between(&cleaned(&settings, &calm), after, 5 * SECOND);
+        for (what, scene) in reference_accidents() {
+            let output = cleaned(&settings, &scene);
+            let (played, heard) = (&output[during.clone()], &scene.primary[during.clone()]);
+            assert!(peak(played) < 1.5 * peak(heard), "{what}, {settings:?}: a peak of {}", peak(played));
+            assert!(decibels(played, heard) < 1.0, "{what}, {settings:?}");
+            let score = scene.score_between(&output, after, 5 * SECOND);
+            if settings.algorithm != Algorithm::Auto {
+                assert!(score > usual - 3.0, "{what}, {settings:?}: {score:.1} dB, not {usual:.1}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_dead_reference_that_is_switched_on_makes_no_bang() {
+    let mut scene = fan(10.0);
+    scene.reference[..4 * SECOND + 5]
+        .copy_from_slice(&Take::new(2, RATE_HZ, 5.0).hiss(1e-5)[..4 * SECOND + 5]);
+    for settings in every_canceller() {
+        let output = cleaned(&settings, &scene);
+        let onset = 4 * SECOND..4 * SECOND + SECOND / 10;
+        assert!(peak(&output) < 1.5 * peak(&scene.primary), "{settings:?}");
+        assert!(decibels(&output[onset.clone()], &scene.primary[onset]) < 3.0, "{settings:?}");
+        if settings.step == Step::Auto {
+            assert!(scene.score_between(&output, 7 * SECOND, 10 * SECOND) > 10.0, "{settings:?}");
+        }
     }
 }
 

@@ -115,10 +115,6 @@ impl Levels {
         heard * heard * (shared * shared / (error * anti_noise)).min(1.0)
     }
 
-    pub fn usual_primary(&self) -> f64 {
-        self.usual_primary
-    }
-
     /// How many times louder than the primary the error is.
     pub fn error_gain(&self) -> f64 {
         self.smooth / self.usual_primary.max(self.smooth_primary)

@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use super::{control::Control, filter::Filter, kernel::Layout};
+use super::{control::Control, filter::Filter, kernel::Layout, rows::Rows};
 
 /// An error this many times the primary's peak means that an unguarded filter has diverged.
 const DIVERGED_GAIN: f32 = 1000.0;
-/// With an automatic step, an error past this many times the primary's sample plus its usual level is not let out.
-const WILD_GAIN: f32 = 6.0;
 
 pub struct Channel {
     pub filter: Filter,
@@ -17,6 +15,9 @@ pub struct Channel {
     pub old_step: f64,
     pub diverged_at: Option<u64>,
     primary_peak: f32,
+    pub is_held: bool,
+    /// The weights at the last two reviews. An accident may have begun before the newer.
+    checkpoints: [Rows; 2],
 }
 
 impl Channel {
@@ -28,6 +29,8 @@ impl Channel {
             old_step: 0.0,
             diverged_at: None,
             primary_peak: 0.0,
+            is_held: false,
+            checkpoints: [(); 2].map(|()| Rows::new(layout.floats())),
         }
     }
 
@@ -45,18 +48,24 @@ impl Channel {
         }
     }
 
-    /// Replaces `samples` with their errors, except for the bang that a sudden leap of the reference would make.
-    #[inline(always)]
-    pub fn copy_unless_wild(&self, samples: &mut [f32], frames: Range<usize>) {
-        let usual = self.control.primary_level() as f32;
-        for (sample, &error) in samples.iter_mut().zip(&self.filter.errors[frames]) {
-            *sample = if error.abs() <= WILD_GAIN * (sample.abs() + usual) { error } else { *sample };
+    /// Takes back what an accident has taught, and learns no more until it is over.
+    pub fn review(&mut self, accident: bool) {
+        let [older, newer] = &mut self.checkpoints;
+        if !accident {
+            std::mem::swap(older, newer);
+            newer.copy_from_slice(&self.filter.weights);
+        } else if !self.is_held {
+            self.filter.weights.copy_from_slice(older);
+            newer.copy_from_slice(older);
         }
+        self.control.review(accident, &self.filter.weights);
+        self.is_held = accident;
     }
 
     pub fn reset(&mut self) {
         self.filter.weights.fill(0.0);
         self.control.restart(&self.filter.weights);
-        (self.primary_peak, self.diverged_at) = (0.0, None);
+        self.checkpoints.iter_mut().for_each(|weights| weights.fill(0.0));
+        (self.primary_peak, self.diverged_at, self.is_held) = (0.0, None, false);
     }
 }

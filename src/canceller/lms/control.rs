@@ -49,6 +49,8 @@ const LOST_GAIN: f64 = 3.0;
 pub struct Control {
     tick_seconds: f64,
     levels: Levels,
+    /// The levels at the last two reviews, older first.
+    checkpoints: [Levels; 2],
     pull: Pull,
     base_pace: f64,
     pace: f64,
@@ -65,6 +67,7 @@ impl Control {
         Self {
             tick_seconds,
             levels: Levels::new(tick_seconds),
+            checkpoints: [Levels::new(tick_seconds); 2],
             pull: Pull::new(weights, tick_seconds),
             base_pace: FIRST_PACE,
             pace: 0.0,
@@ -79,6 +82,17 @@ impl Control {
     pub fn restart(&mut self, weights: &[f32]) {
         (self.base_pace, self.rounds) = (FIRST_PACE, 0.0);
         self.forget_levels(weights);
+        self.checkpoints = [self.levels; 2];
+    }
+
+    /// Takes an accident out of the levels. The `weights` are those from before it.
+    pub fn review(&mut self, accident: bool, weights: &[f32]) {
+        let [older, newer] = self.checkpoints;
+        if accident {
+            self.forget_levels(weights);
+            self.levels = older;
+        }
+        self.checkpoints = [if accident { older } else { newer }, self.levels];
     }
 
     fn forget_levels(&mut self, weights: &[f32]) {
@@ -139,23 +153,15 @@ impl Control {
     pub fn normalised_step(&self, directions: f64, rate_hz: f64) -> f64 {
         (self.pace * directions / rate_hz).min(2.0 * MOST_SHARE_OF_BOUND)
     }
-
-    /// The primary's usual RMS level.
-    pub fn primary_level(&self) -> f64 {
-        self.levels.usual_primary().sqrt()
-    }
 }
 
 #[cfg(test)]
 mod tests {
-    use signals::{Scene, Take, decibels, rms, scaled, through};
+    use signals::{Scene, Take, rms, scaled, through};
 
-    use crate::{
-        canceller::{
-            Canceller, Format, Step,
-            lms::{Lms, Rule},
-        },
-        dsp::level::peak,
+    use crate::canceller::{
+        Canceller, Format, Step,
+        lms::{Lms, Rule},
     };
 
     const RATE_HZ: u32 = 16_000;
@@ -208,20 +214,6 @@ mod tests {
         let score =
             scene.score_between(&cleaned(&scene, Rule::Guarded, Step::Auto), 12 * SECOND, 14 * SECOND);
         assert!(score > 10.0, "{score:.1} dB");
-    }
-
-    #[test]
-    fn a_dead_reference_that_is_switched_on_makes_no_bang() {
-        let take = Take::new(24, RATE_HZ, 10.0);
-        let mut scene = take.fan_scene(take.voice(), &take.short_path(150));
-        scene.reference[..4 * SECOND + 5].copy_from_slice(&take.with_seed(1).hiss(1e-5)[..4 * SECOND + 5]);
-        for rule in [Rule::Guarded, Rule::Normalised] {
-            let output = cleaned(&scene, rule, Step::Auto);
-            let onset = 4 * SECOND..4 * SECOND + SECOND / 10;
-            assert!(peak(&output) < 3.0 * peak(&scene.primary), "{rule:?}");
-            assert!(decibels(&output[onset.clone()], &scene.primary[onset]) < 3.0, "{rule:?}");
-            assert!(scene.score_between(&output, 7 * SECOND, 10 * SECOND) > 10.0, "{rule:?}");
-        }
     }
 
     #[test]

@@ -119,14 +119,14 @@ impl Lms {
     fn clean<S: Simd>(&mut self, simd: S, channel: usize, samples: &mut [f32], frames: Range<usize>) -> u64 {
         let channel = &mut self.channels[channel];
         let filter = &mut channel.filter;
-        let step = if self.tuning.frozen { 0.0 } else { channel.step };
+        let step = if self.tuning.frozen || channel.is_held { 0.0 } else { channel.step };
         filter.primary[frames.clone()].copy_from_slice(samples);
         let law = Law::new(self.rule, step, self.layout.taps);
         let guarded = filter.run(simd, &mut self.window, &law, frames.start);
-        match (self.rule, self.tuning.step) {
-            (Rule::Unguarded, _) => channel.copy_until_diverged(samples, frames, self.frames),
-            (_, Step::Auto) => channel.copy_unless_wild(samples, frames),
-            (_, Step::Fixed(_)) => samples.copy_from_slice(&filter.errors[frames]),
+        if self.rule == Rule::Unguarded {
+            channel.copy_until_diverged(samples, frames, self.frames);
+        } else {
+            samples.copy_from_slice(&filter.errors[frames]);
         }
         guarded
     }
@@ -136,7 +136,7 @@ impl Lms {
         self.spread.hear(&self.window, self.tuning.step == Step::Auto);
         self.window.advance();
         if self.tuning.step == Step::Auto {
-            for Channel { filter, control, .. } in &mut self.channels {
+            for Channel { filter, control, is_held, .. } in &mut self.channels {
                 let (primary, errors) =
                     (&filter.primary[..self.tick_frames], &filter.errors[..self.tick_frames]);
                 control.hear(
@@ -145,7 +145,7 @@ impl Lms {
                     errors,
                     &mut filter.weights,
                     self.spread.directions(),
-                    self.tuning.frozen,
+                    self.tuning.frozen || *is_held,
                 );
             }
         }
@@ -177,6 +177,13 @@ impl Lms {
 impl Canceller for Lms {
     fn process(&mut self, primaries: &mut [f32], reference: &[f32]) {
         dispatch!(self.level, simd => self.run(simd, primaries, reference));
+    }
+
+    fn review(&mut self, channel: usize, accident: bool) {
+        self.channels[channel].review(accident);
+        if channel + 1 == self.channels.len() {
+            self.spread.review(self.channels.iter().all(|channel| channel.is_held));
+        }
     }
 
     fn latency_frames(&self) -> usize {

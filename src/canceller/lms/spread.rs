@@ -17,6 +17,8 @@ pub struct Spread {
     trace_ticks: f64,
     ticks: u64,
     trace: f64,
+    /// The trace at the last two reviews, older first.
+    checkpoints: [f64; 2],
     /// The window without its DC offset, which would hide every other direction.
     centred: Vec<f32>,
     /// An earlier centred window, and its energy.
@@ -35,6 +37,7 @@ impl Spread {
             trace_ticks: (TRACE_SECONDS / tick_seconds).max(1.0),
             ticks: 0,
             trace: 0.0,
+            checkpoints: [0.0; 2],
             centred: vec![0.0; taps],
             snapshot: vec![0.0; taps],
             snapshot_norm: 0.0,
@@ -82,6 +85,15 @@ impl Spread {
         }
     }
 
+    /// Takes an accident out of the trace, where a click would keep the step small for many seconds.
+    pub fn review(&mut self, accident: bool) {
+        let [older, newer] = self.checkpoints;
+        if accident {
+            self.trace = older;
+        }
+        self.checkpoints = [if accident { older } else { newer }, self.trace];
+    }
+
     /// `tr(R)`: taps times the mean square.
     pub fn trace(&self) -> f64 {
         self.trace
@@ -93,7 +105,7 @@ impl Spread {
     }
 
     pub fn clear(&mut self) {
-        (self.ticks, self.trace, self.snapshot_norm) = (0, 0.0, 0.0);
+        (self.ticks, self.trace, self.checkpoints, self.snapshot_norm) = Default::default();
         self.centred.fill(0.0);
         (self.comparisons, self.likeness, self.directions) = (0, (0.0, 0.0), 1.0);
     }
