@@ -1,7 +1,8 @@
 //! FLAC and ADPCM, through Symphonia.
 
 use std::{
-    io::{self, ErrorKind},
+    fs::File,
+    io::{self, ErrorKind, Read},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
@@ -10,11 +11,14 @@ use symphonia::core::{
     codecs::audio::{AudioDecoder, well_known},
     errors::Error,
     formats::{FormatReader, TrackType},
-    io::{MediaSource, MediaSourceStream},
+    io::{MediaSource, MediaSourceStream, ReadOnlySource},
+    packet::{Packet, PacketRef},
+    units::{Duration, Timestamp},
 };
 
 use super::{
     iff::Coding,
+    last_frame::Unclaimed,
     layout::{Encoding, Layout},
     stream::Stream,
     trouble::Trouble,
@@ -27,6 +31,7 @@ pub struct Decoded {
     pub layout: Layout,
     container: Box<dyn FormatReader>,
     decoder: Box<dyn AudioDecoder>,
+    unclaimed: Unclaimed,
     promised_frames: Option<u64>,
     frames: u64,
     /// Where the next packet starts, if none is lost.
@@ -39,11 +44,19 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    pub fn open(source: Box<dyn MediaSource>) -> io::Result<Self> {
-        contained(|| Self::probe(source))
+    /// For FLAC, which is read in order.
+    pub fn from_stream(reader: impl Read + Send + Sync + 'static) -> io::Result<Self> {
+        let unclaimed = Unclaimed::default();
+        let source = ReadOnlySource::new(unclaimed.noting(reader));
+        contained(|| Self::probe(Box::new(source), unclaimed))
     }
 
-    fn probe(source: Box<dyn MediaSource>) -> io::Result<Self> {
+    /// For the WAV and AIFF files that need seeking.
+    pub fn from_file(file: File) -> io::Result<Self> {
+        contained(|| Self::probe(Box::new(file), Unclaimed::default()))
+    }
+
+    fn probe(source: Box<dyn MediaSource>, unclaimed: Unclaimed) -> io::Result<Self> {
         let source = MediaSourceStream::new(source, Default::default());
         let container = symphonia::default::get_probe()
             .probe(&Default::default(), source, Default::default(), Default::default())
@@ -65,6 +78,7 @@ impl Decoded {
                 .map_err(as_io)?,
             promised_frames: track.num_frames,
             container,
+            unclaimed,
             frames: 0,
             next_stamp: 0,
             lost_frames: 0,
@@ -74,15 +88,28 @@ impl Decoded {
         })
     }
 
+    fn next_packet(&mut self) -> io::Result<Option<Packet>> {
+        match self.container.next_packet() {
+            Ok(Some(packet)) => {
+                self.unclaimed.claim(&packet.data);
+                Ok(Some(packet))
+            }
+            Err(Error::IoError(error)) if error.kind() != ErrorKind::UnexpectedEof => Err(error),
+            Ok(None) | Err(_) => {
+                let start = Timestamp::new(self.next_stamp);
+                let frame = self.unclaimed.frame(self.frames > 0, |bytes| {
+                    self.decoder.decode_ref(&PacketRef::new(0, start, Duration::ZERO, bytes)).is_ok()
+                });
+                Ok(frame.map(|bytes| Packet::new(0, start, Duration::ZERO, bytes)))
+            }
+        }
+    }
+
     /// Fills `packet`, and notes any gap before it, so that what follows damage stays in its place.
     fn decode_next(&mut self) -> io::Result<()> {
-        let packet = match self.container.next_packet() {
-            Ok(Some(packet)) => packet,
-            Err(Error::IoError(error)) if error.kind() != ErrorKind::UnexpectedEof => return Err(error),
-            Ok(None) | Err(_) => {
-                self.ended = true;
-                return Ok(());
-            }
+        let Some(packet) = self.next_packet()? else {
+            self.ended = true;
+            return Ok(());
         };
         let Ok(audio) = self.decoder.decode(&packet) else { return Ok(()) };
         if audio.num_planes() != self.layout.channels {

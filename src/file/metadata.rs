@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use roxmltree::{Document, Node};
 
+use super::loudness;
+
 pub type Id = [u8; 4];
 
 /// Our own chunk, which tells what a file was cleaned from, and how.
@@ -54,7 +56,7 @@ impl Metadata {
         tracks(&list).filter_map(|(channel, track)| Some((name(track)?, channel))).collect()
     }
 
-    /// The chunks for a file that holds the channels `kept`, of the `channels` that this one has.
+    /// The chunks for a cleaned file that holds the channels `kept`, of the `channels` that this one has.
     pub fn for_channels(&self, kept: &[usize], channels: usize) -> Vec<Chunk> {
         let unchanged = kept.iter().copied().eq(0..channels);
         let adapt = |chunk: &Chunk| {
@@ -67,7 +69,9 @@ impl Metadata {
                 b"iXML" => ixml_for(&chunk.body, kept, channels),
                 _ => chunk.body.clone(),
             };
-            Some(Chunk { id: chunk.id, body })
+            let mut chunk = Chunk { id: chunk.id, body };
+            loudness::forget(&mut chunk);
+            Some(chunk)
         };
         self.chunks.iter().filter_map(adapt).collect()
     }
@@ -141,13 +145,20 @@ fn track_list_for(list: &[u8], kept: &[usize]) -> Option<Vec<u8>> {
 
 /// Where an element lies, tags and all. It is cut out before parsing, since recorders pad iXML with
 /// zeros and put bare ampersands in its notes.
-fn element(xml: &[u8], name: &str) -> Option<Range<usize>> {
-    let find = |from: usize, tag: String| {
-        let start = from + xml[from..].windows(tag.len()).position(|window| window == tag.as_bytes())?;
-        Some(start..start + tag.len())
+pub fn element(xml: &[u8], name: &str) -> Option<Range<usize>> {
+    let find = |from: usize, text: &str| {
+        Some(from + xml[from..].windows(text.len()).position(|window| window == text.as_bytes())?)
     };
-    let opening = find(0, format!("<{name}>"))?;
-    Some(opening.start..find(opening.end, format!("</{name}>"))?.end)
+    let (opening, closing) = (format!("<{name}"), format!("</{name}>"));
+    let mut from = 0;
+    loop {
+        let start = find(from, &opening)?;
+        from = find(start, ">")?;
+        let is_named = matches!(xml[start + opening.len()], b'>' | b' ' | b'\t' | b'\r' | b'\n');
+        if is_named && xml[from - 1] != b'/' {
+            return Some(start..find(from, &closing)? + closing.len());
+        }
+    }
 }
 
 fn parse(list: &str) -> Option<Document<'_>> {

@@ -4,10 +4,13 @@ mod causal;
 mod decoded;
 mod destination;
 mod gain;
+mod id3;
 mod iff;
 mod job;
+mod last_frame;
 mod layout;
 mod likeness;
+mod loudness;
 mod metadata;
 mod output;
 #[cfg(feature = "cli")]

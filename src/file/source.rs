@@ -7,10 +7,9 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use symphonia::core::io::ReadOnlySource;
-
 use super::{
     decoded::Decoded,
+    id3,
     iff::{self, Coding, Header},
     is_standard_stream,
     layout::Layout,
@@ -64,15 +63,20 @@ impl Source {
         }
         let mut reader = BufReader::new(file);
         let magic = read_magic(&mut reader)?;
-        let header = if iff::is_iff(&magic) { Header::read(&magic, &mut reader)? } else { None };
-        let Some(mut header) = header else {
+        if !iff::is_iff(&magic) {
+            let decoded = Decoded::from_stream(io::Cursor::new(magic).chain(reader))?;
+            return Ok(Self::flowing(name, decoded.layout, decoded, false));
+        }
+        let Some(mut header) = Header::read(&magic, &mut reader)? else {
             let mut file = reader.into_inner();
             file.rewind()?;
-            let decoded = Decoded::open(Box::new(file))?;
+            let decoded = Decoded::from_file(file)?;
             return Ok(Self::flowing(name, decoded.layout, decoded, false));
         };
         let offset = reader.stream_position()?;
         let (data_bytes, trouble) = header.measure(&mut reader)?;
+        reader.seek(SeekFrom::Start(offset))?;
+        header.survey(&mut (&mut reader).take(data_bytes))?;
         let (layout, metadata) = (header.layout, std::mem::take(&mut header.metadata));
         let store = if header.coding == Coding::Plain {
             let frames = data_bytes / layout.frame_bytes().max(1) as u64;
@@ -88,7 +92,7 @@ impl Source {
     fn from_pipe(mut reader: impl Read + Send + Sync + 'static, name: &str) -> io::Result<Self> {
         let magic = read_magic(&mut reader)?;
         if !iff::is_iff(&magic) {
-            let decoded = Decoded::open(Box::new(ReadOnlySource::new(io::Cursor::new(magic).chain(reader))))?;
+            let decoded = Decoded::from_stream(io::Cursor::new(magic).chain(reader))?;
             return Ok(Self::flowing(name, decoded.layout, decoded, true));
         }
         let compressed =
@@ -163,12 +167,18 @@ impl Source {
     }
 }
 
+/// The first bytes behind any ID3v2 tags.
 fn read_magic(reader: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut magic = Vec::new();
-    match reader.take(iff::MAGIC_BYTES).read_to_end(&mut magic)? {
-        0 => Err(io::Error::other("it is empty; check the program that should have written it")),
-        _ => Ok(magic),
+    if reader.take(iff::MAGIC_BYTES).read_to_end(&mut magic)? == 0 {
+        return Err(io::Error::other("it is empty; check the program that should have written it"));
     }
+    while let Some(tag_bytes) = id3::tag_bytes(&magic) {
+        let seen = magic.drain(..tag_bytes.min(magic.len())).len();
+        io::copy(&mut reader.take((tag_bytes - seen) as u64), &mut io::sink())?;
+        reader.take(iff::MAGIC_BYTES - magic.len() as u64).read_to_end(&mut magic)?;
+    }
+    Ok(magic)
 }
 
 fn explain(name: &str, error: io::Error) -> Error {

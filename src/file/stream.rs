@@ -2,7 +2,11 @@
 
 use std::io::{self, Read};
 
-use super::{iff::Header, metadata::Metadata, trouble::Trouble};
+use super::{
+    iff::{Coding, Header},
+    metadata::Metadata,
+    trouble::Trouble,
+};
 
 pub trait Stream: Send {
     /// Appends about `frames` whole frames, and tells whether there may be more.
@@ -55,7 +59,9 @@ impl<R: Read + Send> Stream for IffStream<R> {
 
     fn troubles(&self) -> Vec<Trouble> {
         let cut_short = self.cut_short.then(|| self.header.cut_short(self.bytes_read));
-        cut_short.into_iter().chain(self.trailer.overflowed.then_some(Trouble::MetadataTooLarge)).collect()
+        let doubt = if let Coding::Padded(padded) = self.header.coding { padded.trouble() } else { None };
+        let overflow = self.trailer.overflowed.then_some(Trouble::MetadataTooLarge);
+        [cut_short, doubt, overflow].into_iter().flatten().collect()
     }
 
     fn late_metadata(&self) -> Metadata {

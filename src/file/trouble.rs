@@ -16,6 +16,10 @@ pub enum Trouble {
     /// Samples that are NaN, infinite or absurdly large.
     NonFinite(u64),
     MetadataTooLarge,
+    /// Its 24-bit samples could lie at either end of their four bytes.
+    AmbiguousPadding {
+        taken_as_low: bool,
+    },
 }
 
 impl Trouble {
@@ -54,6 +58,14 @@ impl Trouble {
                 format!(
                     "{file} holds NaN, infinite or absurdly large samples, {samples} in all, which were \
                      taken as silence; check the program that wrote it"
+                ),
+            ),
+            Self::AmbiguousPadding { taken_as_low } => (
+                "ambiguous_format",
+                format!(
+                    "{file} does not show at which end of four bytes its 24-bit samples lie; if the output \
+                     is 48 dB too {}, correct its gain, and record as S24_3LE or S32_LE next time",
+                    if taken_as_low { "loud" } else { "quiet" }
                 ),
             ),
             Self::MetadataTooLarge => (

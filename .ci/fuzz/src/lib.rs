@@ -7,8 +7,10 @@ pub mod warning;
 
 #[path = "../../../src/file"]
 pub mod file {
+    pub mod id3;
     pub mod iff;
     pub mod layout;
+    pub mod loudness;
     pub mod metadata;
     pub mod stream;
     pub mod trouble;

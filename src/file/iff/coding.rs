@@ -2,6 +2,7 @@
 
 use rubato::audioadapter_buffers::sample::{ALAW, BytesSample, MULAW};
 
+use super::padded::Padded;
 use crate::file::layout::{Encoding, Layout};
 
 /// How the bytes of the audio chunk stand to the samples of a [`Layout`].
@@ -12,6 +13,7 @@ pub enum Coding {
     SignedByte,
     ALaw,
     MuLaw,
+    Padded(Padded),
 }
 
 impl Coding {
@@ -20,7 +22,7 @@ impl Coding {
         if matches!(self, Self::ALaw | Self::MuLaw) { layout.channels } else { layout.frame_bytes() }
     }
 
-    pub fn make_plain(self, encoding: Encoding, bytes: &mut Vec<u8>) {
+    pub fn make_plain(&mut self, encoding: Encoding, bytes: &mut Vec<u8>) {
         fn expand<T: BytesSample<NumericType = i16>>(bytes: &[u8]) -> Vec<u8> {
             bytes.chunks(1).flat_map(|byte| T::from_slice(byte).to_number().to_le_bytes()).collect()
         }
@@ -37,6 +39,7 @@ impl Coding {
                 _ => {}
             },
             Self::SignedByte => bytes.iter_mut().for_each(|byte| *byte ^= 0x80),
+            Self::Padded(padded) => padded.align(bytes),
             Self::ALaw => *bytes = expand::<ALAW>(bytes),
             Self::MuLaw => *bytes = expand::<MULAW>(bytes),
         }

@@ -4,6 +4,7 @@
 mod aiff_format;
 mod chunks;
 mod coding;
+mod padded;
 mod read;
 #[cfg(test)]
 mod tests;

@@ -6,6 +6,7 @@ use super::{
     aiff_format,
     chunks::{self, ByteOrder},
     coding::Coding,
+    padded::Padded,
     wav_format,
 };
 use crate::file::{
@@ -22,6 +23,8 @@ const FORMAT_BYTES: u64 = 40;
 const SHORTEST_FORMAT_BYTES: usize = 16;
 /// Taggers and sector padding leave up to this much after the last chunk, and it is not audio.
 const HARMLESS_TAIL_BYTES: u64 = 4096;
+/// How the tags start that may be longer.
+const TAGS: [&str; 3] = ["ID3", "APETAGEX", "LYRICSBE"];
 
 pub fn is_iff(magic: &[u8]) -> bool {
     matches!(
@@ -144,10 +147,21 @@ impl Header {
             Some(size) if size > available => (available, Some(self.cut_short(available))),
             Some(size) => {
                 file.seek(SeekFrom::Start(start + size.next_multiple_of(2)))?;
-                let harmless = available - size <= HARMLESS_TAIL_BYTES || chunks::up_to(file, 3)? == b"ID3";
+                let tail = chunks::up_to(file, 8)?;
+                let is_tag = TAGS.iter().any(|tag| tail.starts_with(tag.as_bytes()));
+                let harmless = available - size <= HARMLESS_TAIL_BYTES || is_tag;
                 (size, (!harmless).then_some(Trouble::StrayBytes(available - size)))
             }
         })
+    }
+
+    /// Settles what only the whole of the `audio` tells of its coding.
+    pub fn survey(&mut self, audio: &mut impl Read) -> io::Result<()> {
+        if let Coding::Padded(_) = self.coding {
+            let padded = Padded::survey(audio)?;
+            self.coding = if padded.lies_low() { Coding::Padded(padded) } else { Coding::Plain };
+        }
+        Ok(())
     }
 
     pub fn cut_short(&self, bytes_found: u64) -> Trouble {

@@ -1,6 +1,6 @@
 //! The `fmt ` chunk, both ways.
 
-use super::{chunks::ByteOrder, coding::Coding};
+use super::{chunks::ByteOrder, coding::Coding, padded::Padded};
 use crate::file::layout::{Encoding, Layout};
 
 const PCM: u16 = 1;
@@ -21,6 +21,9 @@ pub fn parse(body: &[u8], order: ByteOrder) -> Option<(Layout, Coding)> {
     let (channels, frame_bytes, bits) = (number(2, 2), number(12, 2), number(14, 2));
     let plain = if order == ByteOrder::Big { Coding::BigEndian } else { Coding::Plain };
     let (encoding, coding) = match (tag, bits) {
+        (PCM, 24) if frame_bytes == 4 * channels && !extensible && order == ByteOrder::Little => {
+            (Encoding::I32, Coding::Padded(Padded::default()))
+        }
         (PCM, 17..=24) if frame_bytes == 4 * channels => (Encoding::I32, plain),
         (PCM, _) => (Encoding::integer(bits)?, plain),
         (FLOAT, 32) => (Encoding::F32, plain),

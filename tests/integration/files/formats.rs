@@ -193,3 +193,71 @@ fn past_four_gibibytes_the_output_is_rf64() {
     let length = scratch.shell("ffprobe -v error -show_entries stream=duration_ts -of csv=p=0 out.wav");
     assert_eq!(String::from_utf8_lossy(&length).trim(), frames.to_string());
 }
+
+#[test]
+fn tags_around_a_file_cost_no_samples() {
+    let id3v1 = [&b"TAG"[..], &[b'x'; 125]].concat();
+    // Cover art holds bytes that look like anything.
+    let art = [&b"fLaC RIFF \xff\xf8"[..], &random_bytes((1 << 21) - 12)].concat();
+    let id3v2 = [&b"ID3\x03\0\0\x01\0\0\0"[..], &art].concat();
+    let ape = [&b"APETAGEX"[..], &art[..100_000], b"APETAGEX", &[1; 24]].concat();
+    // The shorter FLAC is a single frame.
+    for (seconds, whole) in [(2.0, "whole.flac"), (0.05, "whole.flac"), (0.5, "whole.wav")] {
+        let (scratch, _) = with_scene(seconds);
+        scratch.shell(&format!("sox pair.wav -b 16 {whole}"));
+        let (audio, samples) = (&scratch.read(whole)[..], scratch.samples_by_ffmpeg(whole));
+        let cases: [&[&[u8]]; 4] =
+            [&[audio, &id3v1], &[audio, &ape, &id3v1], &[audio, &id3v2], &[&id3v2, audio, &id3v1]];
+        for (case, parts) in cases.iter().enumerate() {
+            scratch.write("tagged", parts.concat());
+            assert_eq!(scratch.pass_through("tagged"), [""; 0], "{whole}, case {case}");
+            assert!(scratch.samples_by_ffmpeg("out.wav") == samples, "{whole}, case {case}");
+            scratch.shell(&format!("unhum process - nothing.wav -o out.wav --force {LMS} < <(cat tagged)"));
+            assert!(scratch.samples_by_ffmpeg("out.wav") == samples, "{whole}, case {case}, piped");
+        }
+    }
+}
+
+#[test]
+fn a_tag_never_stands_in_for_the_end_of_a_flac_frame() {
+    let (scratch, _) = with_scene(2.0);
+    scratch.shell("sox pair.wav -b 16 whole.flac");
+    let whole = scratch.read("whole.flac");
+    scratch.write("cut.flac", [&whole[..whole.len() - 20], b"TAG", &[b'x'; 125]].concat());
+    assert_eq!(scratch.pass_through("cut.flac"), ["truncated"]);
+    assert!(scratch.samples_by_ffmpeg("whole.flac").starts_with(&scratch.samples_by_ffmpeg("out.wav")));
+}
+
+#[test]
+fn twenty_four_bits_in_four_bytes_are_found_at_either_end() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    // Silence, then a second below -48 dBFS, then loud sound.
+    let take =
+        [0, 1 << 10, 1 << 22].map(|peak| Vec::from_iter((0..20_000).map(|_| rng.i32(-peak..=peak)))).concat();
+    let sixteen_bits = Vec::from_iter(take.iter().map(|sample| sample & !0xff));
+    let words = |samples: &[i32], store: fn(i32) -> i32| {
+        Vec::from_iter(samples.iter().flat_map(|&s| store(s).to_le_bytes()))
+    };
+    let mut header = format(1, 1, 8000, 32);
+    header[22] = 24;
+    let scratch = Scratch::new();
+    let cases: [(&str, &[i32], fn(i32) -> i32, &[&str]); 4] = [
+        ("low, with its sign", &take, |sample| sample, &[]),
+        ("low, under a zero", &take, |sample| sample & 0xff_ffff, &[]),
+        ("high", &take, |sample| sample << 8, &[]),
+        ("low, from a 16-bit card", &sixteen_bits, |sample| sample, &["ambiguous_format"]),
+    ];
+    for (name, samples, store, warnings) in cases {
+        scratch.write("in.wav", riff(&[&header, &chunk("data", &words(samples, store))]));
+        let is_right =
+            || find_chunk(&scratch.read("out.wav"), "data") == Some(&words(samples, |sample| sample << 8));
+        assert_eq!(scratch.pass_through("in.wav"), warnings, "{name}");
+        assert!(is_right(), "{name}");
+        let said =
+            scratch.shell(&format!("cat in.wav | unhum process - nothing.wav -o out.wav --force {LMS} 2>&1"));
+        match warnings {
+            [] => assert!(is_right(), "{name}, piped"),
+            _ => assert!(String::from_utf8_lossy(&said).contains("48 dB too quiet")),
+        }
+    }
+}

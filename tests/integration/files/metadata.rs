@@ -137,3 +137,42 @@ fn a_chunk_past_the_limit_is_left_out_with_a_warning() {
     assert_eq!(scratch.pass_through("take.wav"), ["metadata_dropped"]);
     assert_eq!(find_chunk(&scratch.read("out.wav"), "cue "), Some(&cue()[..]));
 }
+
+#[test]
+fn measured_levels_are_not_carried_over() {
+    let bext_with = |level: i16| {
+        let mut body = bext("");
+        body[346] = 2;
+        body[412..422].copy_from_slice(&level.to_le_bytes().repeat(5));
+        body
+    };
+    let frame = |id: &str, text: &str| {
+        [id.as_bytes(), &(text.len() as u32).to_be_bytes(), &[0; 2], text.as_bytes()].concat()
+    };
+    let id3_with = |frames: &[Vec<u8>]| {
+        let mut tag = [&b"ID3\x03\0\0\0\0\0\x64"[..], &frames.concat()].concat();
+        tag.resize(110, 0);
+        tag
+    };
+    let (title, gain) = (frame("TIT2", "\0Take"), frame("TXXX", "\0REPLAYGAIN_TRACK_GAIN\0-3 dB"));
+    let ixml = "<BWFXML><LOUDNESS><LOUDNESS_VALUE>-23</LOUDNESS_VALUE></LOUDNESS><NOTE>LOUDNESS</NOTE><BEXT>\
+                <BWF_LOUDNESS_RANGE/><BWF_MAX_TRUE_PEAK_LEVEL>-1</BWF_MAX_TRUE_PEAK_LEVEL></BEXT></BWFXML>";
+    let axml = r#"<a><loudnessMetadata method="R128"><b>-23</b></loudnessMetadata></a>"#;
+    let scratch = Scratch::new();
+    let chunks = [
+        chunk("bext", &bext_with(-2300)),
+        format(1, 1, 8000, 16),
+        chunk("data", &[0; 8]),
+        chunk("iXML", ixml.as_bytes()),
+        chunk("axml", axml.as_bytes()),
+        chunk("id3 ", &id3_with(&[gain, title.clone()])),
+    ];
+    scratch.write("take.wav", riff(&[&chunks.concat()]));
+    scratch.pass_through("take.wav");
+    let output = scratch.read("out.wav");
+    let text = |id| String::from_utf8_lossy(find_chunk(&output, id).unwrap()).replace(' ', "");
+    assert_eq!(find_chunk(&output, "bext"), Some(&bext_with(0x7fff)[..]));
+    assert_eq!(text("iXML"), "<BWFXML><NOTE>LOUDNESS</NOTE><BEXT><BWF_LOUDNESS_RANGE/></BEXT></BWFXML>");
+    assert_eq!(text("axml"), "<a></a>");
+    assert_eq!(find_chunk(&output, "id3 "), Some(&id3_with(&[title])[..]));
+}
