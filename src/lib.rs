@@ -31,6 +31,8 @@ mod error;
 
 mod warning;
 
+mod place;
+
 mod dsp;
 
 mod learn;
@@ -38,6 +40,8 @@ mod learn;
 mod estimate;
 
 mod canceller;
+
+mod memory;
 
 mod config;
 

@@ -86,7 +86,7 @@ fn clean_take(args: &Args, config: &Config) -> Result<()> {
     file::refuse_inputs(&args.output, config_file.as_slice())?;
     let others: Vec<_> =
         [Some(primary), reference, config_file, Some(&args.output)].into_iter().flatten().collect();
-    args.report.as_ref().map(|path| file::refuse_inputs(path, &others)).transpose()?;
+    args.report.as_ref().map(|path| file::check_place(path, &others)).transpose()?;
 
     let progress = Progress::new();
     let job = Job::new(primary, reference, &args.output, config)?;

@@ -45,15 +45,16 @@ pub fn run(args: Args) -> Result<()> {
     let Inputs { primary, reference } = &args.inputs;
     let mut kept: Vec<&Path> = [primary].into_iter().chain(reference).map(PathBuf::as_path).collect();
     if let Some(path) = &args.write {
-        file::refuse_inputs(path, &kept)?;
+        file::check_place(path, &kept)?;
         // A config that could not take the advice is refused before the work.
-        path.exists().then(|| Config::load(path)).transpose()?;
+        path.is_file().then(|| Config::load(path)).transpose()?;
     }
     kept.extend([&args.write, &args.common.config].into_iter().flatten().map(PathBuf::as_path));
-    args.report.as_ref().map(|path| file::refuse_inputs(path, &kept)).transpose()?;
+    args.report.as_ref().map(|path| file::check_place(path, &kept)).transpose()?;
 
     let progress = Progress::new();
     let take = Take::open(primary, reference.as_deref(), &config)?;
+    Study::check_memory(&take, &asked)?;
     let survey = Survey::whole(&take)?;
     let warnings = survey.warnings()?;
     let mut study =
@@ -82,11 +83,14 @@ pub fn run(args: Args) -> Result<()> {
         Some(path) if advice.helps() => {
             advice.settings().save(path)?;
             note!("wrote the advice to {}", path.display());
+            let warning = advice.warning_on_writing(path);
+            print::warnings(warning.as_slice());
+            study.advice.warnings.extend(warning);
         }
         Some(path) => note!("{} was left as it was", path.display()),
         None => {}
     }
-    if config.json == Some(true) { print::json(advice) } else { Ok(()) }
+    if config.json == Some(true) { print::json(&study.advice) } else { Ok(()) }
 }
 
 fn facts(advice: &Advice, asked: &Settings, seconds: f64) -> Vec<String> {

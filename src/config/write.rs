@@ -1,14 +1,14 @@
 //! Saving tuned settings into a config, with its comments and layout kept.
 
-use std::{fs, io::Write, path::Path};
+use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::{Config, Settings, read};
 use crate::{
     canceller::Step,
     error::{Error, Result},
+    place::Place,
 };
 
 impl Settings {
@@ -16,12 +16,9 @@ impl Settings {
     ///
     /// A file that is no valid config is refused and left as it was.
     pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        let old = if path.exists() { read::read_text(path)? } else { String::new() };
+        let old = if path.is_file() { read::read_text(path)? } else { String::new() };
         let new = self.written_into(&old, path)?;
-        // Through a link, so that a config kept elsewhere stays linked.
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let mut file = AtomicWriteFile::open(target).map_err(Error::io(path))?;
-        file.write_all(new.as_bytes()).and_then(|()| file.commit()).map_err(Error::io(path))
+        Place::of(path).and_then(|place| place.save(new.as_bytes())).map_err(Error::io(path))
     }
 
     pub(super) fn written_into(&self, old: &str, origin: &Path) -> Result<String> {

@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod crossfade;
 mod denormals;
+mod footprint;
 mod guard;
 mod warnings;
 
@@ -22,6 +23,7 @@ use crate::{
     config::{Algorithm, Settings},
     dsp::{history::History, level::peak, ramp::Ramp, simd},
     error::Result,
+    memory,
     warning::Warning,
 };
 
@@ -71,6 +73,7 @@ impl Engine {
 
     fn build(settings: &Settings, format: Format, reference_mean_square: Option<f64>) -> Result<Self> {
         settings.check_for(format)?;
+        memory::check(Self::footprint(settings, format), format)?;
         let filter = |rule| {
             Box::new(Lms::new(
                 format,

@@ -1,16 +1,17 @@
 //! Where results go: never onto an input, and never half written under their name.
 
 use std::{
-    fs::{self, File},
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     path::{Path, PathBuf},
 };
 
-use atomic_write_file::AtomicWriteFile;
 use same_file::Handle;
 
 use super::is_standard_stream;
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    place::{Draft, Opened, Place},
+};
 
 /// WAV under one of these names would mislead every program that trusts the name.
 const OTHER_FORMATS: [&str; 12] =
@@ -22,13 +23,6 @@ pub struct Destination {
     may_replace: bool,
 }
 
-pub enum Opened {
-    /// It takes its name when committed.
-    File(AtomicWriteFile),
-    /// Standard output, a named pipe or a device.
-    Stream(Box<dyn Write>),
-}
-
 impl Destination {
     pub fn new(path: &Path, inputs: &[&Path], may_replace: bool) -> Result<Self> {
         refuse_inputs(path, inputs)?;
@@ -37,8 +31,8 @@ impl Destination {
             io::stdout()
                 .is_terminal()
                 .then(|| "standard output is a terminal; pipe it on, or name a file".into())
-        } else if path.is_dir() {
-            Some(format!("{} is a folder; name the file to write in it", path.display()))
+        } else if let Err(error) = Place::of(path) {
+            return Err(explain(path, error));
         } else if OTHER_FORMATS.iter().any(|other| ending.eq_ignore_ascii_case(other)) {
             Some(format!(
                 "unhum writes WAV; name the output {}, or pipe `-o -` into an encoder",
@@ -54,32 +48,20 @@ impl Destination {
 
     pub fn open(&self) -> Result<Opened> {
         if is_standard_stream(&self.path) {
-            Ok(Opened::Stream(Box::new(io::stdout())))
-        } else if self.path.exists() && !self.path.is_file() {
-            File::options().write(true).open(&self.path).map(|device| Opened::Stream(Box::new(device)))
-        } else {
-            begin(&self.path).map(Opened::File)
+            return Ok(Opened::Stream(Box::new(io::stdout())));
         }
-        .map_err(|error| self.explain(error))
+        Place::of(&self.path).and_then(|place| place.open()).map_err(|error| self.explain(error))
     }
 
     /// Gives a finished file its name, unless another has taken it meanwhile.
-    pub fn commit(&self, file: AtomicWriteFile) -> Result<()> {
+    pub fn commit(&self, file: Draft) -> Result<()> {
         self.refuse_existing()?;
         file.commit().map_err(|error| self.explain(error))
     }
 
     pub fn explain(&self, error: io::Error) -> Error {
         let name = if is_standard_stream(&self.path) { Path::new("standard output") } else { &self.path };
-        let cure = match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-                "make room, or write to another disk"
-            }
-            io::ErrorKind::NotFound => "make its folder first",
-            io::ErrorKind::BrokenPipe => "the program that was reading it has stopped",
-            _ => "choose another place for the output",
-        };
-        Error::io(name)(io::Error::new(error.kind(), format!("{error}; {cure}")))
+        explain(name, error)
     }
 
     fn refuse_existing(&self) -> Result<()> {
@@ -90,6 +72,20 @@ impl Destination {
             io::Error::new(io::ErrorKind::AlreadyExists, "it exists already; give --force to replace it");
         Err(Error::io(&self.path)(exists))
     }
+}
+
+fn explain(name: &Path, error: io::Error) -> Error {
+    let cure = match error.kind() {
+        io::ErrorKind::IsADirectory => return Error::Usage(format!("{}: {error}", name.display())),
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            "make room, or write to another disk"
+        }
+        io::ErrorKind::NotFound => "make its folder first",
+        io::ErrorKind::InvalidFilename => "choose a shorter name",
+        io::ErrorKind::BrokenPipe => "the program that was reading it has stopped",
+        _ => "choose another place for the output",
+    };
+    Error::io(name)(io::Error::new(error.kind(), format!("{error}; {cure}")))
 }
 
 /// Refuses an output that is one of `inputs`, by whatever path, link or redirection.
@@ -114,15 +110,26 @@ pub fn refuse_inputs(output: &Path, inputs: &[&Path]) -> Result<()> {
     }
 }
 
+/// Refuses, before the work, a place where a small file could not be saved, or that one of `others` has.
+#[cfg(feature = "cli")]
+pub fn check_place(path: &Path, others: &[&Path]) -> Result<()> {
+    refuse_inputs(path, others)?;
+    let place = Place::of(path).map_err(|error| explain(path, error))?;
+    let shares =
+        |other: &Path| !is_standard_stream(other) && Place::of(other).is_ok_and(|other| other == place);
+    match others.iter().find(|other| shares(other)) {
+        Some(other) => Err(Error::Usage(format!(
+            "{} and {} are the same file; choose another name for one",
+            path.display(),
+            other.display()
+        ))),
+        None => place.rehearse().map_err(|error| explain(path, error)),
+    }
+}
+
 /// Writes a small file whole, or not at all.
 #[cfg(feature = "cli")]
 pub fn save(path: &Path, bytes: impl AsRef<[u8]>, inputs: &[&Path]) -> Result<()> {
     refuse_inputs(path, inputs)?;
-    let write = |mut file: AtomicWriteFile| file.write_all(bytes.as_ref()).and_then(|()| file.commit());
-    begin(path).and_then(write).map_err(Error::io(path))
-}
-
-/// Where `path` is a link, it is the file behind it that will be replaced.
-fn begin(path: &Path) -> io::Result<AtomicWriteFile> {
-    AtomicWriteFile::open(fs::canonicalize(path).unwrap_or_else(|_| path.into()))
+    Place::of(path).and_then(|place| place.save(bytes.as_ref())).map_err(|error| explain(path, error))
 }

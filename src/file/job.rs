@@ -10,6 +10,7 @@ use crate::{
     config::{Algorithm, Config, Settings},
     engine::Engine,
     error::Result,
+    memory,
 };
 
 /// Is told the share of the work that is done, from 0 to 1. Its error ends the work.
@@ -19,7 +20,7 @@ pub type Tap<'a> = dyn FnMut(&[f32], &[f32], &[f32]) + 'a;
 
 pub struct Job<'a> {
     pub take: Take,
-    /// Text for the output to carry, by which `has_stamp` will know it.
+    /// Text for the output to carry, which `stamp_of` will find.
     pub stamp: Option<String>,
     destination: Destination,
     config: &'a Config,
@@ -36,7 +37,20 @@ impl<'a> Job<'a> {
         Ok(Self { take, stamp: None, destination, config, settings })
     }
 
+    /// The memory that `run` will take.
+    pub fn footprint(&self) -> u64 {
+        let (format, may_look_ahead) = (self.take.format(), self.config.causal != Some(true));
+        let canceller = match self.take.known_frames() {
+            Some(frames) if may_look_ahead && self.settings.algorithm == Algorithm::Auto => {
+                fit::footprint(format, frames)
+            }
+            _ => Engine::footprint(&self.settings, format),
+        };
+        canceller + Monitor::footprint(format)
+    }
+
     pub fn run(self, progress: &mut Progress, tap: &mut Tap) -> Result<Summary> {
+        memory::check(self.footprint(), self.take.format())?;
         let (take, format, mut summary) = (&self.take, self.take.format(), self.blank_summary());
         let mut survey = if summary.piped { Survey::new(take) } else { Survey::whole(take)? };
         let engine = self.engine((!summary.piped).then(|| survey.reference_mean_square()))?;

@@ -33,10 +33,10 @@ pub(crate) use job::Job;
 pub use summary::Summary;
 #[cfg(feature = "cli")]
 pub(crate) use {
-    destination::{refuse_inputs, save},
+    destination::{check_place, refuse_inputs, save},
     iff::WavWriter,
     layout::{Encoding, Layout},
-    output::has_stamp,
+    output::stamp_of,
     survey::Survey,
     take::Take,
 };

@@ -2,20 +2,22 @@
 
 use std::io::Write;
 
-use atomic_write_file::AtomicWriteFile;
-
 use super::{
-    destination::{Destination, Opened},
+    destination::Destination,
     iff::WavWriter,
     layout::Layout,
     metadata::{Chunk, Metadata, STAMP},
     take::Take,
     words::copy_samples,
 };
-use crate::{error::Result, warning::Warning};
+use crate::{
+    error::Result,
+    place::{Draft, Opened},
+    warning::Warning,
+};
 
 enum Writer {
-    File(WavWriter<AtomicWriteFile>),
+    File(WavWriter<Draft>),
     Stream(WavWriter<Box<dyn Write>>),
 }
 
@@ -94,12 +96,11 @@ impl<'a> Output<'a> {
     }
 }
 
-/// Whether `path` is a whole output that carries this stamp.
+/// The stamp of `path`, if that is a whole output and has one.
 #[cfg(feature = "cli")]
-pub fn has_stamp(path: &std::path::Path, stamp: &str) -> bool {
-    super::source::Source::open(path).is_ok_and(|output| {
-        output.troubles().is_empty() && output.metadata.find(STAMP) == Some(stamp.as_bytes())
-    })
+pub fn stamp_of(path: &std::path::Path) -> Option<Vec<u8>> {
+    let output = super::source::Source::open(path).ok().filter(|output| output.troubles().is_empty())?;
+    output.metadata.find(STAMP).map(Vec::from)
 }
 
 fn chunks_for(take: &Take, metadata: &Metadata) -> Vec<Chunk> {

@@ -112,6 +112,20 @@ fn written_advice_keeps_the_comments_and_is_what_process_then_uses() {
 }
 
 #[test]
+fn writing_an_lms_that_measured_worse_than_auto_says_so() {
+    let scratch = folder_with(&duct(6.0));
+    let advice = scratch.json(&format!("{TUNE} --write my.toml"));
+    let (lms_db, auto_db) = (number(&advice, "expected_db"), number(&advice, "auto_db"));
+    assert!(lms_db < auto_db && warning_kinds(&advice) == ["worse_than_auto"], "{advice}");
+    let said = scratch.exits(0, &format!("{TUNE} --write my.toml"));
+    assert!(
+        said.contains(&format!("worse than `auto` on this recording: {lms_db:.1} dB against {auto_db:.1}")),
+        "{said}"
+    );
+    assert_eq!(warning_kinds(&scratch.json(TUNE)), [""; 0]);
+}
+
+#[test]
 fn with_nothing_to_remove_the_config_is_left_alone() {
     let take = Take::new(1, 8_000, 6.0);
     let scratch = folder_with(&take.clean_scene(take.voice(), &take.fan()));

@@ -3,6 +3,7 @@
 mod align;
 mod broadband;
 mod follow;
+mod footprint;
 mod hum;
 mod leak;
 mod leftovers;
@@ -17,6 +18,7 @@ mod weights;
 
 use std::ops::Range;
 
+pub use self::footprint::footprint;
 use self::{
     spectra::difference,
     stretch::{Found, Stretch},

@@ -2,6 +2,7 @@
 //! stays off the audio thread, but its memory does not grow with the length of the run.
 
 mod clipping;
+mod footprint;
 mod judge;
 mod lag;
 #[cfg(feature = "cli")]

@@ -1,5 +1,7 @@
 //! What `tune` concludes.
 
+use std::path::Path;
+
 use crate::{
     analysis::monitor::Removed,
     canceller::Step,
@@ -9,6 +11,8 @@ use crate::{
 
 /// A filter that gains less is not worth using.
 const USEFUL_DB: f64 = 1.0;
+/// Depths are given in tenths of a decibel, so less than half of one is no difference.
+const SAME_DB: f64 = 0.05;
 
 /// Serialised, this is what `unhum tune --json` prints. Depths are estimates of how far the noise falls.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -55,6 +59,19 @@ impl Advice {
     /// Whether the advised filter does enough to be worth using.
     pub fn helps(&self) -> bool {
         self.auto != Removed::Nothing && self.cancellable_db >= USEFUL_DB
+    }
+
+    /// What must be said when the advice is put into a config, if `auto` did better.
+    pub fn warning_on_writing(&self, config: &Path) -> Option<Warning> {
+        let Self { algorithm, expected_db, .. } = self;
+        let auto_db = self.auto_db.filter(|&auto_db| auto_db - expected_db > SAME_DB)?;
+        let message = format!(
+            "{} now chooses `{algorithm}`, which measured worse than `auto` on this recording: \
+             {expected_db:.1} dB against {auto_db:.1} dB. To use `auto`, set `algorithm = \"auto\"` there, and \
+             remove `taps` and `step`",
+            config.display()
+        );
+        Some(Warning::new("worse_than_auto", message))
     }
 
     pub(super) fn warning(&self) -> Option<Warning> {

@@ -20,12 +20,14 @@ use self::{
     theory::{Prediction, Statistics},
     trial::{Course, Trial},
 };
-use super::{Recording, monitor::Monitor};
+use super::{Recording, fit, monitor::Monitor};
 use crate::{
-    canceller::Step,
+    canceller::{Format, Step},
     config::{Algorithm, Settings},
     dsp::level::decibels,
+    engine::Engine,
     error::{Error, Result},
+    memory,
 };
 
 /// The samples, over all channels, that the search holds in memory: about a minute of one at 48 kHz.
@@ -42,6 +44,8 @@ const CURVE_WORK: usize = 4_000_000;
 /// A filter has settled once its error is within 3 dB of where it ends, and has made this share of its fall.
 const SETTLED_FACTOR: f64 = 2.0;
 const SETTLED_SHARE: f64 = 0.75;
+/// The filters that run side by side: those steps, the automatic one and a given one.
+const MOST_TRIALS: u64 = LONG_STEP_FACTORS.len() as u64 + 2;
 
 type Progress<'a> = dyn FnMut(f64) -> Result<()> + 'a;
 
@@ -65,6 +69,17 @@ struct Finals<'a> {
 }
 
 impl Study {
+    /// Refuses a recording whose study cannot fit in memory.
+    pub fn check_memory(recording: &dyn Recording, asked: &Settings) -> Result<()> {
+        let format = recording.format();
+        let [searched, longest] =
+            [1, LONGEST_RATIO].map(|ratio| recording.frames().min(ratio * searched_frames(format)));
+        let pieces = searched * (2 * format.primaries as u64 + 1) * size_of::<f32>() as u64;
+        let trial = Engine::footprint(&Settings { algorithm: Algorithm::Lms, ..*asked }, format);
+        let two_pass = fit::footprint(format, longest) + Monitor::footprint(format);
+        memory::check(pieces + two_pass + MOST_TRIALS * trial, format)
+    }
+
     /// Keeps `asked.taps` if they are given. `mean_square` is that of the whole reference.
     pub fn new(
         recording: &dyn Recording,
@@ -75,8 +90,7 @@ impl Study {
         check(recording, mean_square)?;
         let format = recording.format();
         let algorithm = if asked.algorithm == Algorithm::Nlms { Algorithm::Nlms } else { Algorithm::Lms };
-        let affordable = SEARCHED_SAMPLES / format.primaries as u64;
-        let frames = (SHORTEST_SEARCH_SECONDS * u64::from(format.rate_hz)).clamp(affordable, 4 * affordable);
+        let frames = searched_frames(format);
         let stretch = Stretch::find(recording, frames)?;
         let is_long = recording.frames() >= LONG_RATIO * frames;
         let half_search = if is_long { 0.15 } else { 0.5 };
@@ -200,6 +214,11 @@ impl<'a> Finals<'a> {
             .find(|&time| prediction.error(step, time) <= near(end))
             .unwrap_or(frames)
     }
+}
+
+fn searched_frames(format: Format) -> u64 {
+    let affordable = SEARCHED_SAMPLES / format.primaries as u64;
+    (SHORTEST_SEARCH_SECONDS * u64::from(format.rate_hz)).clamp(affordable, 4 * affordable)
 }
 
 fn check(recording: &dyn Recording, mean_square: f64) -> Result<()> {

@@ -8,13 +8,15 @@ use std::{
     fs,
     path::Path,
     sync::{
-        OnceLock,
+        OnceLock, RwLock,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     thread,
 };
 
 use plan::{Plan, Task};
+use semver::Version;
+use stamp::Stamp;
 
 use super::{
     print::{self, count, note},
@@ -24,7 +26,8 @@ use crate::{
     canceller::Format,
     config::{Config, limits},
     error::{Error, Result},
-    file::{self, Job, Summary},
+    file::{Job, Summary},
+    memory,
     warning::Warning,
 };
 
@@ -32,8 +35,13 @@ use crate::{
 #[serde(tag = "status", rename_all = "lowercase")]
 enum Outcome {
     Cleaned(Box<Summary>),
-    Skipped,
-    Failed { error: String },
+    Skipped {
+        /// The version that cleaned it, where that is older than this one.
+        older_version: Option<Version>,
+    },
+    Failed {
+        error: String,
+    },
 }
 
 #[derive(serde::Serialize)]
@@ -65,7 +73,7 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
     }
     let rows = clean_all(&plan.tasks, config)?;
 
-    let warnings: Vec<_> = rows.iter().flat_map(Row::warnings).collect();
+    let warnings: Vec<_> = rows.iter().flat_map(Row::warnings).chain(warn_of_older(&rows)).collect();
     print::warnings(&warnings);
     let failed = print_table(&rows, plan.ignored_files);
     if config.json == Some(true) {
@@ -79,6 +87,21 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
     }
 }
 
+/// The threads that clean, which share the memory.
+struct Crew {
+    threads: usize,
+    turn: RwLock<()>,
+}
+
+impl Crew {
+    /// A job runs alone unless there is room for one like it on every thread.
+    fn run(&self, job: Job, progress: &mut dyn FnMut(f64) -> Result<()>) -> Result<Summary> {
+        let may_share = memory::fits(job.footprint() * self.threads as u64);
+        let _turn = if may_share { (Some(self.turn.read()), None) } else { (None, Some(self.turn.write())) };
+        job.run(progress, &mut |_, _, _| {})
+    }
+}
+
 /// Plain threads take one file each. A work-stealing pool would open more of them while one waits.
 fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
     let outcomes: Vec<_> = tasks.iter().map(|_| OnceLock::new()).collect();
@@ -87,6 +110,10 @@ fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
 
     let total_bytes = tasks.iter().map(|task| task.bytes).sum::<u64>().max(1);
     let (progress, next, bytes_done) = (Progress::new(), AtomicUsize::new(0), AtomicU64::new(0));
+    let crew = Crew {
+        threads: thread::available_parallelism().map_or(1, usize::from).min(tasks.len()),
+        turn: RwLock::new(()),
+    };
     let work = || {
         while let Some((task, outcome)) = longest_first.get(next.fetch_add(1, Relaxed)) {
             let mut counted = 0;
@@ -95,7 +122,7 @@ fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
                 counted += more;
                 progress.show((bytes_done.fetch_add(more, Relaxed) + more) as f64 / total_bytes as f64)
             };
-            let result = clean(task, config, &mut show);
+            let result = clean(task, config, &crew, &mut show);
             outcome
                 .get_or_init(|| result.unwrap_or_else(|error| Outcome::Failed { error: error.to_string() }));
             if show(1.0).is_err() {
@@ -104,7 +131,7 @@ fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
         }
     };
     thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(tasks.len()) {
+        for _ in 0..crew.threads {
             scope.spawn(work);
         }
     });
@@ -118,25 +145,32 @@ fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
     Ok(tasks.iter().zip(outcomes).map(row).collect())
 }
 
-fn clean(task: &Task, config: &Config, progress: &mut dyn FnMut(f64) -> Result<()>) -> Result<Outcome> {
+fn clean(
+    task: &Task,
+    config: &Config,
+    crew: &Crew,
+    progress: &mut dyn FnMut(f64) -> Result<()>,
+) -> Result<Outcome> {
     if let Some(fault) = &task.fault {
         return Err(Error::Audio(fault.clone()));
     }
-    let stamp = stamp::stamp(&task.input, config)?;
+    let stamp = Stamp::new(&task.input, config)?;
     if config.force != Some(true) && task.output.is_file() {
-        return match file::has_stamp(&task.output, &stamp) {
-            true => Ok(Outcome::Skipped),
-            false => Err(Error::Audio(format!(
+        return match Stamp::on(&task.output).filter(|found| found.work == stamp.work) {
+            Some(Stamp { version, .. }) => {
+                Ok(Outcome::Skipped { older_version: (version < stamp.version).then_some(version) })
+            }
+            None => Err(Error::Audio(format!(
                 "{} exists, and is not from this take with these settings; give --force to replace it",
                 task.output.display()
             ))),
         };
     }
     let mut job = Job::new(&task.input, None, &task.output, config)?;
-    job.stamp = Some(stamp);
+    job.stamp = Some(stamp.text());
     let folder = task.output.parent().unwrap_or(&task.output);
     fs::create_dir_all(folder).map_err(Error::io(folder))?;
-    Ok(Outcome::Cleaned(job.run(progress, &mut |_, _, _| {})?.into()))
+    Ok(Outcome::Cleaned(crew.run(job, progress)?.into()))
 }
 
 impl Row {
@@ -147,6 +181,16 @@ impl Row {
             |warning: &Warning| Warning::new(warning.kind, format!("{}: {}", self.input, warning.message));
         summary.warnings.iter().map(named).collect()
     }
+}
+
+fn warn_of_older(rows: &[Row]) -> Option<Warning> {
+    let is_older = |row: &&Row| matches!(row.outcome, Outcome::Skipped { older_version: Some(_) });
+    let older = rows.iter().filter(is_older).count() as u64;
+    let message = format!(
+        "{} came from an older unhum, which may have damaged the wanted sound; give --force to clean again",
+        count(older, "skipped output")
+    );
+    (older > 0).then(|| Warning::new("older_version", message))
 }
 
 /// Gives the number of files that failed.
@@ -162,7 +206,12 @@ fn print_table(rows: &[Row], ignored_files: u64) -> u64 {
                     format!("{:.1} s, {}{}", summary.seconds(), summary.verdict, String::from_iter(kinds));
                 (&mut cleaned, "cleaned", details)
             }
-            Outcome::Skipped => (&mut skipped, "skipped", "done before, with the same settings".into()),
+            Outcome::Skipped { older_version: None } => {
+                (&mut skipped, "skipped", "done before, with the same settings".into())
+            }
+            Outcome::Skipped { older_version: Some(version) } => {
+                (&mut skipped, "skipped", format!("done by unhum {version}; --force cleans it again"))
+            }
             Outcome::Failed { error } => (&mut failed, "failed", error.clone()),
         };
         *tally += 1;

@@ -6,17 +6,53 @@ use std::{
     path::Path,
 };
 
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
 use crate::{
     canceller::Step,
     config::Config,
     error::{Error, Result},
+    file,
 };
 
-/// Everything that decides the output: the settings, and the input's content.
-pub fn stamp(input: &Path, config: &Config) -> Result<String> {
+/// Everything that decides an output.
+#[derive(Serialize, Deserialize)]
+pub struct Stamp {
+    /// Of the program that wrote it.
+    #[serde(default = "first_version")]
+    pub version: Version,
+    /// The settings, and the input's content.
+    #[serde(flatten)]
+    pub work: Value,
+}
+
+/// The one version that did not name itself.
+fn first_version() -> Version {
+    Version::new(0, 1, 0)
+}
+
+impl Stamp {
+    pub fn new(input: &Path, config: &Config) -> Result<Self> {
+        let version = env!("CARGO_PKG_VERSION").parse().expect("Cargo has checked the version");
+        Ok(Self { version, work: work(input, config)? })
+    }
+
+    /// The stamp on `output`, if that is whole and has one.
+    pub fn on(output: &Path) -> Option<Self> {
+        serde_json::from_slice(&file::stamp_of(output)?).ok()
+    }
+
+    pub fn text(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
+
+fn work(input: &Path, config: &Config) -> Result<Value> {
     let settings = config.settings()?;
     let (bytes, crc32) = checksum(input).map_err(Error::io(input))?;
-    let stamp = serde_json::json!({
+    Ok(serde_json::json!({
         "algorithm": settings.algorithm,
         "taps": settings.taps,
         "step": if let Step::Fixed(step) = settings.step { Some(step) } else { None },
@@ -27,8 +63,7 @@ pub fn stamp(input: &Path, config: &Config) -> Result<String> {
         "causal": config.causal == Some(true),
         "keep_channels": config.keep_channels == Some(true),
         "input": { "bytes": bytes, "crc32": crc32 },
-    });
-    Ok(stamp.to_string())
+    }))
 }
 
 fn checksum(path: &Path) -> io::Result<(u64, u32)> {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::fixtures::{LMS, scene};
-use crate::support::{Scratch, stderr};
+use super::fixtures::{LMS, chunk, find_chunk, format, riff, scene};
+use crate::support::{Scratch, stderr, warning_kinds};
 
 fn save_take(scratch: &Scratch, name: &str, seed: u64) {
     let scene = scene(seed, 0.5);
@@ -96,4 +96,27 @@ fn what_cannot_serve_a_folder_is_refused() {
         assert!(scratch.exits(2, &format!("process {arguments}")).contains(words), "{arguments}");
     }
     assert_eq!(scratch.names(), ["in"]);
+}
+
+#[test]
+fn an_output_of_the_first_version_is_known_and_force_is_advised() {
+    // As version 0.1 wrote it, for this very input.
+    const STAMP: &str = r#"{"algorithm":"lms","causal":false,"input":{"bytes":844,"crc32":3035470645},"keep_channels":false,"mains":null,"primary_channel":[],"reference_channel":"2","step":0.05,"taps":16,"unguarded":false}"#;
+    let (scratch, data) = (Scratch::new(), chunk("data", &[0; 800]));
+    scratch.shell("mkdir in out");
+    scratch.write("in/a.wav", riff(&[&format(1, 2, 8000, 16), &data]));
+    let old = riff(&[&format(1, 1, 8000, 16), &chunk("unhm", STAMP.as_bytes()), &data]);
+    scratch.write("out/a.wav", &old);
+    let arguments = format!("process in -o out --reference-channel 2 {LMS}");
+
+    let result = scratch.json(&arguments);
+    assert!(result["files"][0]["status"] == "skipped" && result["files"][0]["older_version"] == "0.1.0");
+    assert_eq!(warning_kinds(&result), ["older_version"]);
+    assert!(scratch.exits(0, &arguments).contains("give --force") && scratch.read("out/a.wav") == old);
+
+    scratch.exits(0, &format!("{arguments} --force"));
+    let stamp: Value =
+        serde_json::from_slice(find_chunk(&scratch.read("out/a.wav"), "unhm").unwrap()).unwrap();
+    assert_eq!(stamp["version"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(warning_kinds(&scratch.json(&arguments)), [""; 0]);
 }

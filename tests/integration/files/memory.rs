@@ -1,0 +1,64 @@
+//! What cannot fit in memory is refused, and what is let through does fit.
+
+#![cfg(target_os = "linux")]
+
+use signals::{Take, wav};
+
+use super::fixtures::{chunk, format, riff};
+use crate::support::{Scratch, stderr};
+
+/// What the program takes before any work, with the stacks of its threads.
+const BASE_MB: u64 = 30;
+
+/// The exit code and the messages of a run that may take so much memory.
+fn run_within(scratch: &Scratch, megabytes: u64, arguments: &str) -> (Option<i32>, String) {
+    let mut shell = scratch.shell_command(&format!("ulimit -d {}; unhum {arguments}", 1000 * megabytes));
+    let output = shell.env("RAYON_NUM_THREADS", "2").output().unwrap();
+    (output.status.code(), stderr(&output))
+}
+
+#[test]
+fn the_most_channels_at_the_highest_rate_are_refused_by_every_command() {
+    let scratch = Scratch::new();
+    scratch.shell("mkdir in");
+    scratch.write("in/a.wav", riff(&[&format(1, 256, 768_000, 16), &chunk("data", &[])]));
+    // Four seconds, as a hole that takes no room.
+    scratch.shell("truncate -s +1500M in/a.wav");
+    let primaries = Vec::from_iter((2..=256).map(|channel| channel.to_string())).join(",");
+    for arguments in [
+        "process in/a.wav -o out.wav".into(),
+        "process in/a.wav -o out.wav --causal".into(),
+        "process - -o out.wav < in/a.wav".into(),
+        "process in -o out".into(),
+        "tune in/a.wav".into(),
+        format!("live --input absent --rate 768000 --primary-channel {primaries}"),
+    ] {
+        let (code, said) = run_within(&scratch, 2000, &format!("{arguments} --reference-channel 1"));
+        assert!(code == Some(1) && said.contains("255 channels at 768000 Hz"), "{arguments}: {said}");
+    }
+    assert!(!scratch.path("out.wav").exists());
+}
+
+#[test]
+fn the_memory_that_a_refusal_names_is_enough() {
+    let scratch = Scratch::new();
+    let take = Take::new(1, 48_000, 8.0);
+    let (fan, hum) = (take.fan_scene(take.voice(), &[0.5, 0.3]), take.hum_scene(take.voice(), 50.0));
+    let both = |one: &[f32], other: &[f32]| signals::scaled(&signals::sum(one, other), 0.5);
+    let (primary, reference) = (both(&fan.primary, &hum.primary), both(&fan.reference, &hum.reference));
+    wav::save(scratch.path("in.wav"), 48_000, &[&[&reference[..]][..], &[&primary[..]; 6]].concat());
+    let process = "process in.wav -o out.wav --force";
+    for arguments in [
+        process.into(),
+        format!("{process} --causal"),
+        format!("{process} --taps 2048"),
+        "tune in.wav --taps 16".into(),
+    ] {
+        let arguments = format!("{arguments} --reference-channel 1");
+        let (code, said) = run_within(&scratch, BASE_MB, &arguments);
+        assert_eq!(code, Some(1), "{arguments}: {said}");
+        let needed: u64 = said.split("about ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
+        let (code, said) = run_within(&scratch, BASE_MB + needed, &arguments);
+        assert_eq!(code, Some(0), "{arguments} in {needed} MB: {said}");
+    }
+}
