@@ -13,10 +13,12 @@ use super::{
     capture::{Capture, Order, Remote, Report},
     devices::{self, Direction, Found},
     feedback::{self, ServerWatch},
+    footprint,
     link::{self, Gauges, Playout},
     negotiate::negotiate,
     recorder,
     routing::Routing,
+    server::{self, Route, RouteWatch},
     streams::{self, Opened},
     system,
     tap::Listener,
@@ -26,6 +28,7 @@ use crate::{
     config::{Change, Config, LiveConfig, Settings},
     engine::{Crossfade, Engine},
     error::{Error, Result},
+    warning::Warning,
 };
 
 /// How far the meters may fall behind, as when the terminal is slow.
@@ -42,6 +45,8 @@ pub struct Wishes {
     pub config: Config,
     pub frozen: bool,
     pub bypassed: bool,
+    /// Where the input and the output were when they were last open. No other place will do.
+    pub routes: [Option<Route>; 2],
 }
 
 impl Wishes {
@@ -83,12 +88,17 @@ pub struct Connection {
     pub report: Report,
     pub for_meters: Listener,
     pub for_recorder: Option<Listener>,
+    /// About a sound server that cannot be watched.
+    pub warning: Option<Warning>,
+    /// Where the input and the output lead, if that was left to a sound server or to the system.
+    pub routes: [Option<Route>; 2],
     devices: [Found; 2],
     input: Opened<Capture>,
     output: Opened<Playout>,
     remote: Remote,
     gauges: Arc<Gauges>,
     server_watch: Option<ServerWatch>,
+    route_watches: [Option<RouteWatch>; 2],
     real_time: bool,
     load: f64,
     config: Config,
@@ -114,6 +124,24 @@ fn server_loop_message(source: &str) -> String {
     format!("the sound server feeds the output back into the input through \"{source}\", {LOOP_CURE}")
 }
 
+fn refuse_other_route(device: &Found, wanted: &Option<Route>, found: &Option<Route>) -> Result<()> {
+    match wanted {
+        Some(names) if wanted != found => Err(Error::Device(format!(
+            "{device} no longer leads to \"{}\"; bring that back, or start `live` again",
+            names.join("\" and on to \"")
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn unwatched_warning(device: &Found) -> Warning {
+    let message = format!(
+        "the sound server behind {device} cannot be watched, so it could put another device in its place \
+         unnoticed; name its local socket in PULSE_SERVER, or on PipeWire start pipewire-pulse"
+    );
+    Warning::new("unwatched_server", message)
+}
+
 impl Connection {
     /// Opens and starts both devices. This blocks for as long as a sound server does not answer.
     pub fn open(wishes: &Wishes, rate_hz: Option<u32>, shelf: &Mutex<Option<Kept>>) -> Result<Self> {
@@ -121,6 +149,9 @@ impl Connection {
         let routing = Routing::of(&config)?;
         let [input, output] = negotiate(find_devices(&config.live)?, &routing, rate_hz, config.live.buffer)?;
         let servers = [system::server_of(&input.found.id, true), system::server_of(&output.found.id, false)];
+        for (plan, _) in [&input, &output].into_iter().zip(servers).filter(|(_, server)| server.is_some()) {
+            server::check_target(&plan.found, None)?;
+        }
         let on_server = servers.iter().all(Option::is_some);
         let format = routing.format(input.config.sample_rate);
         let fits = |kept: &Kept| {
@@ -129,7 +160,10 @@ impl Connection {
         let kept = shelf.lock().ok().and_then(|mut shelf| shelf.take()).filter(fits);
         let crossfade = match kept {
             Some(kept) => kept.crossfade,
-            None => Crossfade::new(wishes.engine(format)?),
+            None => {
+                footprint::check(&config, format)?;
+                Crossfade::new(wishes.engine(format)?)
+            }
         };
         let period_frames = config.live.buffer.unwrap_or(0) as usize;
         let (inlet, playout, gauges) = link::link(format.primaries, format.rate_hz, period_frames);
@@ -146,6 +180,21 @@ impl Connection {
         let (streams, real_time) =
             if may_spin { (open(), false) } else { system::at_real_time_priority(open) };
         let (output_stream, input_stream) = streams?;
+        let devices = [input.found, output.found];
+        let watch = |side: usize| servers[side].map_or(Ok(None), |_| RouteWatch::start(&devices[side]));
+        let route_watches = [watch(0)?, watch(1)?];
+        if let Some(watch) = &route_watches[0] {
+            input_stream.watchdog.vitals.gate.get_or_init(|| Arc::clone(&watch.gate));
+        }
+        let routes = [0, 1].map(|side| match (&route_watches[side], &devices[side]) {
+            (Some(watch), _) => Some(watch.route.clone()),
+            (None, device) => {
+                (device.is_default && servers[side].is_none()).then(|| vec![device.entry.name.clone()])
+            }
+        });
+        (0..2)
+            .try_for_each(|side| refuse_other_route(&devices[side], &wishes.routes[side], &routes[side]))?;
+        let unwatched = (0..2).find(|&side| servers[side].is_some() && route_watches[side].is_none());
         if let Some(source) = on_server.then(feedback::server_loop).flatten() {
             return Err(Error::Usage(server_loop_message(&source)));
         }
@@ -154,12 +203,15 @@ impl Connection {
             report: Report::default(),
             for_meters,
             for_recorder,
-            devices: [input.found, output.found],
+            warning: unwatched.map(|side| unwatched_warning(&devices[side])),
+            routes,
+            devices,
             input: input_stream,
             output: output_stream,
             remote,
             gauges,
             server_watch: on_server.then(ServerWatch::start),
+            route_watches,
             real_time,
             load: 0.0,
             config,
@@ -203,10 +255,9 @@ impl Connection {
             self.report = report;
         }
         let now = Instant::now();
-        for (device, watchdog) in
-            self.devices.iter().zip([&mut self.input.watchdog, &mut self.output.watchdog])
-        {
-            if let Some(fault) = watchdog.fault(now) {
+        let watchdogs = [&mut self.input.watchdog, &mut self.output.watchdog];
+        for ((device, watchdog), watch) in self.devices.iter().zip(watchdogs).zip(&self.route_watches) {
+            if let Some(fault) = watch.as_ref().and_then(RouteWatch::fault).or(watchdog.fault(now)) {
                 return Err(Error::Device(format!("{device} {fault}")));
             }
         }

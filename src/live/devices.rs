@@ -65,11 +65,13 @@ pub(super) struct Found {
     pub id: DeviceId,
     pub entry: Entry,
     pub direction: Direction,
+    /// Whether it was asked for as the system's choice.
+    pub is_default: bool,
 }
 
 impl Found {
     fn new(device: Device, direction: Direction) -> Option<Self> {
-        Some(Self { id: device.id().ok()?, entry: Entry::of(&device)?, device, direction })
+        Some(Self { id: device.id().ok()?, entry: Entry::of(&device)?, device, direction, is_default: false })
     }
 
     /// Explains why the device did not open.
@@ -147,7 +149,7 @@ pub(super) fn find(host: &Host, query: &str, direction: Direction) -> Result<Vec
             Direction::Input => host.default_input_device(),
             Direction::Output => host.default_output_device(),
         };
-        device.and_then(found).into_iter().collect()
+        device.and_then(found).map(|found| Found { is_default: true, ..found }).into_iter().collect()
     } else {
         let id = query.parse().unwrap_or_else(|_| DeviceId::new(host.id(), query));
         match host.device_by_id(&id).and_then(found).filter(fits) {

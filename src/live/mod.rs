@@ -8,12 +8,14 @@ mod capture;
 mod connection;
 pub mod devices;
 mod feedback;
+mod footprint;
 mod journal;
 mod link;
 mod meters;
 mod negotiate;
 mod recorder;
 mod routing;
+mod server;
 mod session;
 mod streams;
 mod system;
@@ -27,6 +29,7 @@ use ringbuf::{
     HeapCons, HeapProd, HeapRb,
     traits::{Consumer, Producer, Split},
 };
+pub use server::forbid_fallback;
 pub use session::{Outcome, Session};
 
 /// A ring whose memory has all been touched, so that the audio thread meets no page fault in it.

@@ -14,7 +14,7 @@ use super::tap::{self, Listener};
 use crate::{
     canceller::Format,
     error::{Error, Result},
-    file::{Encoding, Layout, WavWriter},
+    file::{Encoding, Layout, WavWriter, check_place},
 };
 
 /// How long the disk may stall before frames are lost. Each second takes 0.6 MB at 48 kHz.
@@ -44,14 +44,14 @@ struct Written {
 }
 
 impl Recorder {
-    /// Refuses a take that exists, before any device is opened for it.
+    /// Refuses a take that exists or cannot be made, before any device is opened for it.
     pub fn check(path: &Path) -> Result<()> {
         match path.symlink_metadata() {
             Ok(_) => Err(Error::Audio(format!(
                 "{} exists, and a take is never overwritten; give --record another name",
                 path.display()
             ))),
-            Err(_) => Ok(()),
+            Err(_) => check_place(path, &[]),
         }
     }
 

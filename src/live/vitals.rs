@@ -11,6 +11,8 @@ use std::{
 
 use cpal::ErrorKind;
 
+use super::server::Gate;
+
 /// A stream with no callback for this long is dead. Longer rides out more; the user must know in 2 s.
 const SILENCE: Duration = Duration::from_millis(1400);
 /// Wireless devices and idle sound servers take seconds to start, after a first few callbacks
@@ -38,6 +40,8 @@ pub struct Vitals {
     errors_in_a_row: AtomicU32,
     racing: AtomicBool,
     failure: OnceLock<cpal::Error>,
+    /// Set before the stream starts, where a sound server could move it.
+    pub gate: OnceLock<Arc<Gate>>,
 }
 
 impl Vitals {
@@ -59,8 +63,11 @@ impl Vitals {
     /// The error callback.
     pub fn report(&self, error: cpal::Error) {
         let gone = match error.kind() {
-            ErrorKind::DeviceChanged | ErrorKind::RealtimeDenied => return,
-            ErrorKind::DeviceNotAvailable | ErrorKind::StreamInvalidated | ErrorKind::HostUnavailable => true,
+            ErrorKind::RealtimeDenied => return,
+            ErrorKind::DeviceChanged
+            | ErrorKind::DeviceNotAvailable
+            | ErrorKind::StreamInvalidated
+            | ErrorKind::HostUnavailable => true,
             _ => false,
         };
         let errors = self.errors_in_a_row.fetch_add(1, Relaxed) + 1;
@@ -74,6 +81,11 @@ impl Vitals {
         if errors >= SPINNING_ERRORS {
             thread::sleep(FAILED_PAUSE);
         }
+    }
+
+    /// Whether the sound that has come in could be from another device than the one that was opened.
+    pub fn is_in_doubt(&self) -> bool {
+        self.failure.get().is_some() || self.gate.get().is_some_and(|gate| gate.is_in_doubt())
     }
 
     pub fn frames(&self) -> u64 {
@@ -114,6 +126,9 @@ impl Watchdog {
         let patience = if starting { STARTING_SILENCE } else { SILENCE };
         match self.vitals.failure.get() {
             Some(error) if error.kind() == ErrorKind::DeviceNotAvailable => Some("has vanished".into()),
+            Some(error) if error.kind() == ErrorKind::DeviceChanged => {
+                Some("has been replaced by another".into())
+            }
             Some(error) => Some(format!("keeps failing ({})", error.to_string().trim_end_matches('.'))),
             None if self.vitals.racing.load(Relaxed) => Some("has no clock, so it is no sound card".into()),
             None => (self.silence > patience.max(3 * self.period))
@@ -163,6 +178,15 @@ mod tests {
         assert_eq!(watchdog.vitals.xruns(), 2 * u64::from(FATAL_ERRORS));
         (0..FATAL_ERRORS).for_each(|_| watchdog.vitals.report(ErrorKind::BackendError.into()));
         assert!(watchdog.fault(Instant::now()).unwrap().contains("keeps failing"));
+    }
+
+    #[test]
+    fn a_stream_that_the_system_has_rerouted_is_lost_and_unheard() {
+        let mut watchdog = running();
+        assert!(!watchdog.vitals.is_in_doubt());
+        watchdog.vitals.report(ErrorKind::DeviceChanged.into());
+        assert!(watchdog.vitals.is_in_doubt());
+        assert_eq!(watchdog.fault(Instant::now()).unwrap(), "has been replaced by another");
     }
 
     #[test]

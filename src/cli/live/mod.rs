@@ -86,6 +86,7 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    live::forbid_fallback();
     // Before the config is read, so that no save can slip between the two.
     let watch = args.common.config.as_deref().and_then(Watch::new);
     let config = args.common.load()?.overlay(&args.flags());

@@ -73,6 +73,8 @@ impl Session {
         {
             self.meters = Some(Meters::new(connection.format));
         }
+        connection.warning.take().into_iter().for_each(|warning| self.journal.warn(warning));
+        self.wishes.routes.clone_from(&connection.routes);
         (self.last_good, self.trouble, self.announced) = (None, None, false);
         self.state = State::Running(Box::new(connection));
         Ok(())
@@ -81,8 +83,8 @@ impl Session {
     /// After a failure to open: goes back to the last good config, waits for the device, or gives up.
     fn retry_after(&mut self, error: Error) -> Result<()> {
         self.state = State::Waiting { until: Instant::now() };
-        if let Some(config) = self.last_good.take() {
-            self.wishes.config = config;
+        if let Some(wishes) = self.last_good.take() {
+            (self.wishes.config, self.wishes.routes) = (wishes.config, wishes.routes);
             self.journal.warn_of_bad_reload(&error);
             return Ok(());
         }

@@ -13,6 +13,7 @@ use crossbeam_channel::Receiver;
 
 use super::{
     connection::{Connection, Kept, Status, Wishes, find_devices},
+    footprint,
     journal::Journal,
     meters::Meters,
     recorder::{Recorder, Take},
@@ -42,8 +43,8 @@ enum State {
 
 pub struct Session {
     wishes: Wishes,
-    /// The config to go back to if the devices of a new one do not open.
-    last_good: Option<Config>,
+    /// What to go back to if the devices of a new config do not open.
+    last_good: Option<Wishes>,
     state: State,
     shelf: Arc<Mutex<Option<Kept>>>,
     recorder: Option<Recorder>,
@@ -65,13 +66,13 @@ pub struct Session {
 impl Session {
     /// Checks all that can be checked without a device. The first `poll` starts to open them.
     pub fn new(config: Config) -> Result<Self> {
-        config
-            .settings()?
-            .check_for(Routing::of(&config)?.format(config.live.rate.unwrap_or(LIKELY_RATE_HZ)))?;
+        let format = Routing::of(&config)?.format(config.live.rate.unwrap_or(LIKELY_RATE_HZ));
+        config.settings()?.check_for(format)?;
+        footprint::check(&config, format)?;
         config.live.record.as_deref().map(Recorder::check).transpose()?;
         let now = Instant::now();
         let mut session = Self {
-            wishes: Wishes { config, frozen: false, bypassed: false },
+            wishes: Wishes { config, frozen: false, bypassed: false, routes: [None, None] },
             last_good: None,
             state: State::Waiting { until: now },
             shelf: Arc::default(),
@@ -107,12 +108,21 @@ impl Session {
         }
         let same_devices = LiveConfig { seconds: new.seconds, reconnect: new.reconnect, ..old.clone() };
         let before = Config { live: same_devices, ..self.wishes.config.clone() };
-        if before.change_to(&config) == Change::Restart {
+        let change = before.change_to(&config);
+        if change >= Change::Rebuild {
+            footprint::check(&config, format)?;
+        }
+        if change == Change::Restart {
             // With the device away, any name is worth waiting for.
             if self.trouble.is_none() {
                 find_devices(new)?;
             }
-            self.last_good = self.connection().map(|_| before).or(self.last_good.take());
+            let renamed = renamed_devices(old, new);
+            let good = self.connection().map(|_| Wishes { config: before, ..self.wishes.clone() });
+            self.last_good = good.or(self.last_good.take());
+            for (route, _) in self.wishes.routes.iter_mut().zip(renamed).filter(|&(_, renamed)| renamed) {
+                *route = None;
+            }
             self.close(true);
         }
         config.warnings().into_iter().for_each(|warning| self.journal.warn(warning));
@@ -194,4 +204,10 @@ impl Session {
             _ => None,
         }
     }
+}
+
+/// Whether the input, and the output, are named anew.
+fn renamed_devices(old: &LiveConfig, new: &LiveConfig) -> [bool; 2] {
+    let output = |live: &LiveConfig| live.output.clone().or(live.input.clone());
+    [old.input != new.input, output(old) != output(new)].map(|renamed| renamed || old.host != new.host)
 }

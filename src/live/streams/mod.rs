@@ -1,5 +1,7 @@
 //! Hooks the two callbacks up to cpal, in whatever sample format each device has.
 
+mod held;
+
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -11,6 +13,7 @@ use cpal::{
 };
 use crossbeam_channel::{Receiver, Sender};
 
+use self::held::Held;
 use super::{
     capture::Capture,
     link::Playout,
@@ -104,6 +107,22 @@ impl<C: Callback> Hook<C> {
     }
 }
 
+impl Hook<Capture> {
+    fn hear<T: SizedSample>(&mut self, input: &[T], delay: Duration, held: &mut Held<T>)
+    where
+        f32: FromSample<T>,
+    {
+        let in_doubt = self.vitals.is_in_doubt();
+        self.run(input.len(), delay, |capture, channels, seconds| {
+            if !in_doubt {
+                held.release(input, |input| capture.take(input, channels, seconds));
+            } else if !held.keep(input) {
+                capture.mark_gap();
+            }
+        });
+    }
+}
+
 impl<C> Drop for Hook<C> {
     fn drop(&mut self) {
         if let Some(callback) = self.callback.take() {
@@ -118,7 +137,7 @@ pub trait Callback: Sized + Send + 'static {
 
     fn build<T>(device: &cpal::Device, config: StreamConfig, hook: Hook<Self>) -> Built
     where
-        T: SizedSample + FromSample<f32>,
+        T: SizedSample + FromSample<f32> + Send + 'static,
         f32: FromSample<T>;
 }
 
@@ -127,14 +146,19 @@ impl Callback for Capture {
         self.mark_gap();
     }
 
-    fn build<T: SizedSample>(device: &cpal::Device, config: StreamConfig, mut hook: Hook<Self>) -> Built
+    fn build<T: SizedSample + Send + 'static>(
+        device: &cpal::Device,
+        config: StreamConfig,
+        mut hook: Hook<Self>,
+    ) -> Built
     where
         f32: FromSample<T>,
     {
         let on_error = hook.error_callback();
+        let mut held = Held::new(config.sample_rate, config.channels);
         let on_data = move |input: &[T], info: &cpal::InputCallbackInfo| {
             let delay = info.timestamp().callback.saturating_duration_since(info.timestamp().capture);
-            hook.run(input.len(), delay, |capture, channels, seconds| capture.take(input, channels, seconds));
+            hook.hear(input, delay, &mut held);
         };
         device.build_input_stream(config, on_data, on_error, None)
     }

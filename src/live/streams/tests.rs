@@ -103,3 +103,14 @@ fn every_sample_format_passes_and_integers_saturate() {
         assert_eq!(format(-3.0), [-1.0; 5]);
     }
 }
+
+#[test]
+fn held_input_comes_out_whole_and_in_order_without_allocating() {
+    let (mut held, mut taken) = (Held::new(16, 1), Vec::with_capacity(8));
+    assert_no_alloc(|| {
+        assert!(held.keep(&[1, 2]) && held.keep(&[3]) && !held.keep(&[4, 5]));
+        held.release(&[6], |input| taken.extend_from_slice(input));
+        held.release(&[7], |input| taken.extend_from_slice(input));
+    });
+    assert_eq!(taken, [1, 2, 3, 6, 7]);
+}
