@@ -50,8 +50,13 @@ pub struct Listing {
 }
 
 impl Client {
-    pub fn connect(direction: Direction) -> Answer<Self> {
-        let socket = UnixStream::connect(socket_path().ok_or(io::Error::from(io::ErrorKind::NotFound))?)?;
+    /// `None` means that no server listens on the local socket.
+    pub fn connect(direction: Direction) -> Answer<Option<Self>> {
+        let Some(socket) = socket_path().and_then(|path| UnixStream::connect(path).ok()) else {
+            return Ok(None);
+        };
+        // Otherwise the server is told who we are only if it has asked before our first message.
+        rustix::net::sockopt::set_socket_passcred(&socket, true).map_err(io::Error::from)?;
         let mut client = Self { socket: BufReader::new(socket), direction };
         let cookie = pulseaudio::cookie_path_from_env().and_then(|path| fs::read(path).ok());
         // A local server knows its user without one, but insists on the length.
@@ -61,7 +66,7 @@ impl Client {
         let mut properties = Props::new();
         properties.set(Prop::ApplicationName, c"unhum");
         client.ask::<SetClientNameReply>(Command::SetClientName(properties))?;
-        Ok(client)
+        Ok(Some(client))
     }
 
     /// A socket on which the server writes whenever a stream of this direction comes, goes or changes.

@@ -33,7 +33,7 @@ pub fn check(device: &Found, found: Option<&String>) -> Result<()> {
     let leaves_the_choice =
         device.is_default || ["alsa:pulse", "alsa:pipewire"].contains(&device.entry.id.as_str());
     let Some((variable, name)) = named(device.direction).filter(|_| leaves_the_choice) else { return Ok(()) };
-    let Ok(mut client) = Client::connect(device.direction) else { return Ok(()) };
+    let Ok(Some(mut client)) = Client::connect(device.direction) else { return Ok(()) };
     match (client.look_up(&name), found) {
         (None, _) => Err(Error::Device(format!(
             "the sound server has no {} \"{name}\", which {variable} names; plug it in, or look for its name in \

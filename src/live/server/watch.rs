@@ -1,7 +1,7 @@
 //! Notices that a server has moved one of our streams, before any sound from the new place is used.
 
 use std::{
-    io::Read,
+    io::{self, Read},
     net::Shutdown,
     os::unix::net::UnixStream,
     sync::{
@@ -13,8 +13,8 @@ use std::{
 };
 
 use rustix::{
-    event::{PollFd, PollFlags, poll},
     io::{ioctl_fionread, retry_on_intr},
+    net::{RecvFlags, recv},
 };
 
 use super::{
@@ -23,7 +23,7 @@ use super::{
     target,
 };
 use crate::{
-    error::Result,
+    error::{Error, Result},
     live::devices::Found,
 };
 
@@ -51,11 +51,10 @@ impl Gate {
     /// Judges the news until it shows a fault, and leaves the gate in doubt.
     fn watch(&self, client: &mut Client, route: &Route) -> Answer<String> {
         loop {
-            let wait = || poll(&mut [PollFd::new(&self.news, PollFlags::IN)], None);
-            retry_on_intr(wait).map_err(std::io::Error::from)?;
+            retry_on_intr(|| recv(&self.news, &mut [0; 1], RecvFlags::PEEK)).map_err(io::Error::from)?;
             self.judging.store(true, SeqCst);
             if (&self.news).read(&mut [0; 4096])? == 0 {
-                return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
             }
             let listing = client.list()?;
             if let Some(gone) = route.iter().find(|name| !listing.has_device(name)) {
@@ -77,9 +76,15 @@ pub struct RouteWatch {
 }
 
 impl RouteWatch {
-    /// For a stream that is open but not started. `None` means that its server cannot be watched.
+    /// For a stream that is open but not started. `None` means that it is not on the local server.
     pub fn start(device: &Found) -> Result<Option<Self>> {
-        let Ok((mut client, news, route)) = connect(device) else { return Ok(None) };
+        let refused = |error| {
+            Error::Device(format!(
+                "the sound server will not say where {device} leads ({error}); check that `pactl info` works, \
+                 or name the server's cookie in PULSE_COOKIE"
+            ))
+        };
+        let Some((mut client, news, route)) = connect(device).map_err(refused)? else { return Ok(None) };
         target::check(device, route.first())?;
         if route.is_empty() {
             return Ok(None);
@@ -108,13 +113,17 @@ impl Drop for RouteWatch {
 }
 
 /// The news is subscribed to first, so that nothing slips in after the route has been read.
-fn connect(device: &Found) -> Answer<(Client, UnixStream, Route)> {
-    let news = Client::connect(device.direction)?.into_news()?;
-    let (mut client, start) = (Client::connect(device.direction)?, Instant::now());
+fn connect(device: &Found) -> Answer<Option<(Client, UnixStream, Route)>> {
+    let (Some(listener), Some(mut client)) =
+        (Client::connect(device.direction)?, Client::connect(device.direction)?)
+    else {
+        return Ok(None);
+    };
+    let (news, start) = (listener.into_news()?, Instant::now());
     loop {
         let route = client.list()?.route();
         if !route.is_empty() || start.elapsed() > LINK_PATIENCE {
-            return Ok((client, news, route));
+            return Ok(Some((client, news, route)));
         }
         thread::sleep(LINK_INTERVAL);
     }

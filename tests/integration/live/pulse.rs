@@ -9,7 +9,7 @@ use super::run::{Daemon, Run, tethered, wait_for};
 use crate::support::{Scratch, stderr};
 
 const MANUAL: &str = include_str!("../../../docs/virtual-microphone.md");
-const SERVER_SCRIPT: &str = "load-module module-native-protocol-unix auth-anonymous=1\n";
+const SERVER_SCRIPT: &str = "load-module module-native-protocol-unix\n";
 const ALSA_CONFIG: &str = "pcm.pulse { type pulse hint { show on description \"PulseAudio\" } }";
 
 pub struct Server {
