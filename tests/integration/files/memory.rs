@@ -2,9 +2,12 @@
 
 #![cfg(target_os = "linux")]
 
-use signals::{Take, wav};
+use std::env;
 
-use super::fixtures::{chunk, format, riff};
+use signals::{Take, wav};
+use unhum::{Engine, Format, Settings};
+
+use super::fixtures::{chunk, format, random_bytes, riff};
 use crate::support::{Scratch, stderr};
 
 /// What the program takes before any work, with the stacks of its threads.
@@ -56,9 +59,39 @@ fn the_memory_that_a_refusal_names_is_enough() {
     ] {
         let arguments = format!("{arguments} --reference-channel 1");
         let (code, said) = run_within(&scratch, BASE_MB, &arguments);
-        assert_eq!(code, Some(1), "{arguments}: {said}");
+        assert!(code == Some(1) && said.contains("MB of memory"), "{arguments}: {said}");
         let needed: u64 = said.split("about ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
         let (code, said) = run_within(&scratch, BASE_MB + needed, &arguments);
         assert_eq!(code, Some(0), "{arguments} in {needed} MB: {said}");
     }
+}
+
+#[test]
+fn takes_that_fit_only_one_at_a_time_are_all_cleaned() {
+    let scratch = Scratch::new();
+    scratch.shell("mkdir in");
+    for name in ["in/a.wav", "in/b.wav"] {
+        scratch.write(name, riff(&[&format(1, 25, 192_000, 16), &chunk("data", &random_bytes(50 * 4000))]));
+    }
+    // Each takes about 750 MB.
+    let (code, said) = run_within(&scratch, 1400, "process in -o out --causal --reference-channel 1");
+    assert!(code == Some(0) && said.contains("2 cleaned"), "{said}");
+}
+
+#[test]
+fn the_library_refuses_an_engine_that_cannot_fit() {
+    // A limit holds for a whole process, so the test runs again in one of its own.
+    if env::var_os("MEMORY_IS_LIMITED").is_none() {
+        let test = "files::memory::the_library_refuses_an_engine_that_cannot_fit";
+        let script = format!(
+            "ulimit -d 2000000; MEMORY_IS_LIMITED=1 {:?} --exact {test}",
+            env::current_exe().unwrap()
+        );
+        return assert!(String::from_utf8_lossy(&Scratch::new().shell(&script)).contains("1 passed"));
+    }
+    let engine = |rate_hz, primaries| {
+        Engine::new(&Settings::default(), Format { rate_hz, primaries, has_reference: true })
+    };
+    assert!(engine(768_000, 256).is_err_and(|error| error.to_string().contains("MB of memory")));
+    assert!(engine(48_000, 8).is_ok());
 }
