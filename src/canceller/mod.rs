@@ -42,6 +42,8 @@ pub struct Tuning {
 pub struct Findings {
     /// The frequency of the mains hum being removed.
     pub mains_hz: Option<f64>,
+    /// The frequency of a steady tone that could be hum, but was left alone as it could be music.
+    pub spared_hz: Option<f64>,
     /// How long after the reference the noise reaches the primary. Negative if the reference is late.
     pub delay_ms: Option<f64>,
     /// How fast that delay grows, in parts per million.

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use crate::{
     canceller::Findings,
+    config::limits::MAINS_HZ,
     error::{Error, Result},
     warning::Warning,
 };
@@ -38,6 +39,14 @@ pub fn warnings(warnings: &[Warning]) {
 pub fn findings(found: &Findings) -> Vec<String> {
     let phrases = [
         found.mains_hz.map(|hz| format!("mains hum at {hz:.2} Hz")),
+        found.spared_hz.map(|hz| {
+            let advice = if MAINS_HZ.contains(&hz.round()) {
+                format!(" (--mains {hz:.0} removes it)")
+            } else {
+                String::new()
+            };
+            format!("a steady tone at {hz:.1} Hz was left alone, as it may be music{advice}")
+        }),
         found.delay_ms.map(|ms| match ms.abs() {
             ..0.05 => "the reference is on time".into(),
             size => format!("the reference is {size:.1} ms {}", if ms < 0.0 { "late" } else { "early" }),

@@ -106,7 +106,7 @@ impl Auto {
 
     fn end_tick(&mut self) {
         self.hum.end_tick(&self.signals, self.learning);
-        if self.signals.hum_pays() {
+        if self.signals.hum_pays() && self.hum.is_admitted() {
             self.mains_hz = self.hum.mains_hz().or(self.mains_hz);
         }
         let (tick, ticks) = (self.position / BLOCK, self.hop / BLOCK);
@@ -183,6 +183,7 @@ impl Canceller for Auto {
         let milliseconds = |frames: f64| 1e3 * frames / f64::from(self.format.rate_hz);
         Findings {
             mains_hz: self.mains_hz,
+            spared_hz: self.hum.spared_hz(),
             delay_ms: found.map(|found| milliseconds(found.lag - self.latency as f64)),
             drift_ppm: found.and_then(|found| found.drift).map(|drift| 1e6 * drift),
             path_ms: found.and_then(|found| found.length).map(milliseconds),

@@ -1,5 +1,6 @@
 //! Mains hum as one wandering phase, shared by all channels, and a gain for each harmonic of each.
 
+mod admission;
 mod bank;
 mod carry;
 mod gains;
@@ -11,18 +12,19 @@ mod voice;
 
 use std::f64::consts::TAU;
 
-use self::tracker::Tracker;
+use self::{admission::Candidate, tracker::Tracker};
 use super::Format;
 use crate::{
     dsp::{fir::BLOCK, history::History},
-    estimate::mains::{Pace, Search, Sighting, USUAL_MAINS_HZ},
+    estimate::mains::{
+        USUAL_MAINS_HZ,
+        policy::{Verdict, Witness},
+        search::{Pace, Search},
+    },
 };
 
-/// Hum that the reference does not share must be this share of a primary's power. Anything fainter is
-/// more likely part of the wanted recording than the noise that the user set out to cancel.
-const UNVOUCHED_PROMINENCE: f32 = 0.01;
 /// Hum that has not paid after this long gives way to any whose frequency differs by this share.
-const TRIAL_SECONDS: u64 = 2;
+const TRIAL_SECONDS: f64 = 2.0;
 const OTHER_FREQUENCY: f64 = 2e-3;
 const SILENCE: [f32; BLOCK] = [0.0; BLOCK];
 
@@ -56,6 +58,9 @@ pub struct Hum {
     followed: Option<usize>,
     ticks_followed: u64,
     searching: bool,
+    /// What is known of any series before it is heard, and whether the reference has shown the one being followed.
+    witness: Witness,
+    is_shared: bool,
 }
 
 impl Hum {
@@ -68,7 +73,8 @@ impl Hum {
         };
         let paces = nominals.iter().map(|&hertz| Pace::new(hertz, format.rate_hz));
         let grids = paces.filter(|pace| pace.audible(0)[0] > 0.0).map(grid).collect();
-        Self { format, grids, followed: None, ticks_followed: 0, searching: false }
+        let witness = Witness::unless_shared(mains_hz.is_some(), format.has_reference);
+        Self { format, grids, followed: None, ticks_followed: 0, searching: false, witness, is_shared: false }
     }
 
     /// How much of each signal's past must be kept, besides the latency.
@@ -104,6 +110,14 @@ impl Hum {
         self.tracker().map(|tracker| tracker.radians_per_sample() / TAU * f64::from(self.format.rate_hz))
     }
 
+    /// The frequency of what is being followed but left alone, once it has had its trial.
+    pub fn spared_hz(&self) -> Option<f64> {
+        self.tracker()
+            .filter(|_| self.seconds_followed() > TRIAL_SECONDS)?
+            .verdicts()
+            .find_map(Verdict::doubted_hz)
+    }
+
     pub fn end_tick(&mut self, heard: &impl Heard, learning: bool) {
         if let Some(grid) = self.followed {
             let tracker = &mut self.grids[grid].tracker;
@@ -111,64 +125,76 @@ impl Hum {
             self.ticks_followed += 1;
             self.followed = self.followed.filter(|_| !tracker.is_lost());
         }
-        if learning && !(self.followed.is_some() && heard.hum_pays()) {
-            self.search(heard);
-        } else if self.searching {
-            self.forget_searches();
+        let searching = learning && !(self.is_admitted() && heard.hum_pays());
+        if self.searching && !searching {
+            self.grids.iter_mut().flat_map(|grid| &mut grid.searches).for_each(Search::reset);
         }
-    }
-
-    fn search(&mut self, heard: &impl Heard) {
-        self.searching = true;
+        self.searching = searching;
         for index in 0..self.grids.len() {
             let grid = &mut self.grids[index];
             grid.tick = (grid.tick + 1) % (grid.tracker.pace.hop / BLOCK);
             if grid.tick != index {
                 continue;
             }
-            for (channel, search) in grid.searches.iter_mut().enumerate() {
-                search.listen(if channel < self.format.primaries {
-                    heard.primary(channel)
-                } else {
-                    heard.reference()
-                });
-            }
-            let (primaries, reference) = grid.searches.split_at(self.format.primaries);
-            let in_reference = reference.first().and_then(|search| search.sighting);
-            let in_primary = primaries
-                .iter()
-                .flat_map(|search| search.sighting)
-                .max_by(|a, b| a.prominence.total_cmp(&b.prominence));
-            let vouched = in_reference.filter(|_| self.followed.is_none());
-            if let Some(sighting) =
-                vouched.or(in_primary.filter(|sighting| self.is_worth_following(sighting)))
-            {
-                self.grids[index].tracker.start(sighting.radians_per_sample);
-                (self.followed, self.ticks_followed) = (Some(index), 0);
+            if searching || learning && self.followed == Some(index) {
+                self.listen(index, heard);
+            } else {
+                grid.searches.iter_mut().for_each(|search| search.record.restart(false));
             }
         }
     }
 
-    /// For hum that only a primary has shown.
-    fn is_worth_following(&self, sighting: &Sighting) -> bool {
-        let tried = self.ticks_followed * BLOCK as u64 > TRIAL_SECONDS * u64::from(self.format.rate_hz);
-        let is_other = |tracker: &Tracker| {
-            (sighting.radians_per_sample / tracker.radians_per_sample() - 1.0).abs() > OTHER_FREQUENCY
-        };
-        (!self.format.has_reference || sighting.prominence > UNVOUCHED_PROMINENCE)
-            && self.tracker().is_none_or(|tracker| tried && is_other(tracker))
+    fn listen(&mut self, index: usize, heard: &impl Heard) {
+        for (channel, search) in self.grids[index].searches.iter_mut().enumerate() {
+            let signal =
+                if channel < self.format.primaries { heard.primary(channel) } else { heard.reference() };
+            search.listen(signal, self.searching);
+        }
+        let (primaries, reference) = self.grids[index].searches.split_at(self.format.primaries);
+        let in_reference = reference.first().and_then(|search| search.sighting);
+        let in_primary = primaries.iter().find_map(|search| search.sighting);
+        // The reference's hum comes first, and on its own grid whatever else a primary shows is a note.
+        let is_vouched_for = self.is_shared && self.followed == Some(index);
+        let sighting =
+            in_reference.filter(|_| !self.is_admitted()).or(in_primary.filter(|_| !is_vouched_for));
+        let is_tried = self.followed.is_none() || self.seconds_followed() > TRIAL_SECONDS;
+        if let Some(sighting) = sighting.filter(|&sighting| is_tried && !self.follows(sighting)) {
+            self.grids[index].tracker.start(sighting);
+            (self.followed, self.ticks_followed, self.is_shared) = (Some(index), 0, false);
+        }
+        self.is_shared |= in_reference.is_some_and(|sighting| self.follows(sighting));
+        if let Some(hertz) = self.mains_hz().filter(|_| self.followed == Some(index)) {
+            let (seconds, witness) =
+                (self.seconds_followed(), if self.is_shared { Witness::Shares } else { self.witness });
+            let Grid { tracker, searches, .. } = &mut self.grids[index];
+            let radians_per_sample = tracker.radians_per_sample();
+            tracker.review(searches, Candidate { radians_per_sample, hertz, seconds, witness });
+        }
     }
 
-    fn forget_searches(&mut self) {
-        self.searching = false;
-        for grid in &mut self.grids {
-            grid.searches.iter_mut().for_each(Search::reset);
-            grid.tick = 0;
-        }
+    /// Whether the series being followed has been found to be hum in any primary.
+    pub fn is_admitted(&self) -> bool {
+        self.tracker().is_some_and(|tracker| tracker.verdicts().any(|verdict| verdict == Verdict::Hum))
+    }
+
+    fn seconds_followed(&self) -> f64 {
+        (self.ticks_followed * BLOCK as u64) as f64 / f64::from(self.format.rate_hz)
+    }
+
+    fn follows(&self, radians_per_sample: f64) -> bool {
+        self.tracker().is_some_and(|tracker| {
+            (radians_per_sample / tracker.radians_per_sample() - 1.0).abs() < OTHER_FREQUENCY
+        })
     }
 
     pub fn reset(&mut self) {
-        self.followed = None;
-        self.forget_searches();
+        (self.followed, self.searching) = (None, false);
+        for grid in &mut self.grids {
+            grid.tick = 0;
+            for search in &mut grid.searches {
+                search.reset();
+                search.record.restart(true);
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{
     Heard,
+    admission::{Admission, Candidate},
     bank::Bank,
     carry::Carry,
     phase::{Evidence, Phase, SMOOTHED},
@@ -15,7 +16,11 @@ use crate::{
         harmonics::{Comb, Probe},
         lanes::{LANES, Lane, Packed},
     },
-    estimate::mains::{FOLLOW_RANGE, Pace},
+    estimate::mains::{
+        FOLLOW_RANGE,
+        policy::Verdict,
+        search::{Pace, Search},
+    },
 };
 
 /// Sixteens of harmonics. These reach past 6 kHz; a reference cancels what buzzes above.
@@ -33,11 +38,11 @@ struct Line {
     bank: Bank,
     voice: Voice,
     carry: Carry,
+    admission: Admission,
 }
 
 pub struct Tracker {
     pub pace: Pace,
-    hop_seconds: f64,
     latency: usize,
     phase: Phase,
     phase_errors: [f64; SMOOTHED],
@@ -60,10 +65,14 @@ impl Tracker {
         let audible: Vec<Lane> =
             (0..MOST_GROUPS).map(|group| pace.audible(group)).filter(|lane| *lane != [0.0; LANES]).collect();
         let groups = audible.len();
-        let line = Line { bank: Bank::new(groups), voice: Voice::new(groups), carry: Carry::new(groups) };
+        let line = Line {
+            bank: Bank::new(groups),
+            voice: Voice::new(groups),
+            carry: Carry::new(groups),
+            admission: Admission::new(groups),
+        };
         Self {
             pace,
-            hop_seconds: pace.hop as f64 / f64::from(format.rate_hz),
             latency,
             phase: Phase::new(0.0, 0.0),
             phase_errors: [0.0; SMOOTHED],
@@ -83,13 +92,15 @@ impl Tracker {
 
     /// Starts afresh on hum of the given frequency.
     pub fn start(&mut self, radians_per_sample: f64) {
-        self.phase = Phase::new(radians_per_sample * self.pace.hop as f64, self.hop_seconds);
+        self.phase = Phase::new(radians_per_sample * self.pace.hop as f64, self.pace.hop_seconds);
         self.played_radians = radians_per_sample * self.lead() + self.phase.radians_per_hop;
         for line in self.reference.iter_mut().chain(&mut self.primaries) {
             line.bank.reset();
             line.voice.reset();
             line.carry.reset();
         }
+        self.reference.iter_mut().for_each(|line| line.admission.reset(true));
+        self.primaries.iter_mut().for_each(|line| line.admission.reset(false));
         (self.tick, self.trust, self.hops_stripped, self.hops_out_of_step, self.rewired) = Default::default();
     }
 
@@ -100,6 +111,17 @@ impl Tracker {
     pub fn is_lost(&self) -> bool {
         let near = (self.radians_per_sample() / self.pace.nominal_radians - 1.0).abs() < FOLLOW_RANGE;
         !near || self.phase.frequency_doubt() > LOST_FREQUENCY.powi(2)
+    }
+
+    /// Goes on judging what is followed, from the records of the primaries and then the reference.
+    pub fn review(&mut self, searches: &mut [Search], candidate: Candidate) {
+        for (line, search) in self.primaries.iter_mut().chain(&mut self.reference).zip(searches) {
+            line.admission.review(search, candidate);
+        }
+    }
+
+    pub fn verdicts(&self) -> impl Iterator<Item = Verdict> {
+        self.primaries.iter().map(|line| line.admission.verdict)
     }
 
     pub fn reference(&self) -> Option<&[f32; BLOCK]> {
@@ -181,8 +203,13 @@ impl Tracker {
         if let Some(reference) = &mut self.reference {
             reference.bank.learn(learning, &self.phase_errors);
             reference.bank.steady_part(&mut self.forecast);
+            reference.admission.admit(&mut self.forecast);
             self.hops_out_of_step +=
                 u32::from(heard.is_out_of_step() && self.hops_out_of_step < OUT_OF_STEP_HOPS);
+            // Given the reference's hum, the path filter would cancel a loop's lines with it.
+            if self.primaries.iter().any(|line| line.admission.hears_a_loop()) {
+                self.hops_out_of_step = 0;
+            }
             if self.hops_out_of_step == OUT_OF_STEP_HOPS {
                 self.forecast.fill(Packed::ZERO);
             } else if self.primaries.iter().all(|line| line.carry.is_measured) {
@@ -204,6 +231,7 @@ impl Tracker {
         for line in &mut self.primaries {
             line.bank.learn(learning, &self.phase_errors);
             line.bank.forecast(hops_ahead as f32, &mut self.forecast);
+            line.admission.admit(&mut self.forecast);
             line.voice.aim(&self.forecast, start, hop);
         }
     }

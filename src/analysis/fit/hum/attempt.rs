@@ -14,10 +14,13 @@ use crate::{
         spectra::{Spectra, difference},
     },
     dsp::fft::Complex32,
+    estimate::mains::{
+        line::{Examiner, Line},
+        policy::{self, Proof},
+    },
 };
 
-/// A harmonic this significant is certainly a steady tone.
-const CERTAIN: f64 = 40.0;
+const CERTAIN: f64 = policy::CERTAIN as f64;
 /// Among certain harmonics, one this significant is probably there too.
 const PROBABLE: f64 = 5.0;
 const FINAL_ROUNDS: usize = 3;
@@ -30,11 +33,14 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(mut lock: Lock, signal: &[f32], span: &Span) -> Option<Self> {
+    /// Unless it `may_depart`, the phase stays the one that `lock` starts from.
+    pub fn new(mut lock: Lock, signal: &[f32], span: &Span, may_depart: bool) -> Option<Self> {
         let orders = Some(lock.phase.orders()).filter(|&orders| orders > 0)?;
         let coverage = Coverage::new(&lock.phase.usable(signal, &span.trusted));
         let amplitudes = lock.phase.observe(signal, orders);
-        lock.acquire(&amplitudes, &coverage);
+        if may_depart {
+            lock.acquire(&amplitudes, &coverage);
+        }
         let harmonics = vec![Harmonic::new(amplitudes.bins); orders];
         let mut attempt = Self { lock, coverage, harmonics };
         attempt.fit_steady(&amplitudes, 3);
@@ -52,24 +58,36 @@ impl Attempt {
         });
     }
 
-    fn certain_orders(&self) -> impl Iterator<Item = usize> {
+    pub fn certain_orders(&self) -> impl Iterator<Item = usize> {
         (1..)
             .zip(&self.harmonics)
             .filter(|(_, harmonic)| harmonic.significance() > CERTAIN)
             .map(|(order, _)| order)
     }
 
-    /// A note can lie on some harmonics by chance, but no note in tune lies on the fundamental or on most of them.
-    pub fn is_hum(&self, expected: bool) -> bool {
-        let orders: Vec<usize> = self.certain_orders().collect();
-        let Some(&lowest) = orders.first() else { return false };
-        let is_comb =
-            orders.len() >= 3 && (3..=lowest).all(|factor| orders.iter().any(|order| order % factor != 0));
-        lowest == 1 || self.is_rich() || expected && (lowest == 2 || is_comb)
+    /// How each harmonic behaves, for the policy to judge.
+    pub fn lines(&self) -> Vec<Line> {
+        let examiner = || Examiner::new(self.lock.base.len(), self.lock.knot_seconds);
+        let examine = |examiner: &mut Examiner, (row, harmonic): (usize, &Harmonic)| {
+            let (power, significance) = (harmonic.power() as f32, harmonic.significance());
+            let behaviour = if significance > PROBABLE || row < policy::LOW_LINES {
+                examiner.examine(&self.coverage.heard(harmonic), row + 1)
+            } else {
+                Line::default()
+            };
+            Line { power, significance: significance as f32, ..behaviour }
+        };
+        self.harmonics.par_iter().enumerate().with_min_len(8).map_init(examiner, examine).collect()
     }
 
-    pub fn is_rich(&self) -> bool {
-        self.certain_orders().take_while(|&order| order <= 16).count() >= 5
+    /// Gives up the harmonics that the policy spares.
+    pub fn spare(&mut self, lines: &[Line], seconds: f64) {
+        let mut proof = Proof::new(lines.len());
+        lines.iter().enumerate().for_each(|(index, line)| proof.add(index, line, seconds));
+        let powers: Vec<f32> = lines.iter().map(|line| line.power).collect();
+        for index in (0..lines.len()).filter(|&index| proof.spares(&powers, index)) {
+            self.harmonics[index].silence(&self.coverage);
+        }
     }
 
     /// Grows with the number of harmonics that the phase holds still, and with how still.

@@ -64,6 +64,11 @@ impl Coverage {
         Self { views: VIEWS.iter().map(of_view).collect(), usable }
     }
 
+    /// What was observed of a harmonic, with zero at the knots that are of no use.
+    pub fn heard(&self, harmonic: &Harmonic) -> Vec<Complex32> {
+        harmonic.seen.iter().zip(&self.usable).map(|(seen, usable)| seen * usable).collect()
+    }
+
     /// How many independent values the knots amount to.
     pub fn observations(&self) -> f32 {
         self.usable.iter().sum::<f32>() * VIEWS[0].independence

@@ -12,19 +12,14 @@ use std::f64::consts::TAU;
 pub use self::comb::Phase;
 use self::{attempt::Attempt, lock::Lock};
 use super::pieces::{Cutter, Patchwork, Piece, Span};
-use crate::dsp::level::{decibels, energy, mean};
-use crate::estimate::mains::USUAL_MAINS_HZ;
+use crate::dsp::level::{energy, mean};
+use crate::estimate::mains::policy::{Series, Verdict, Witness, is_a_series};
 
 /// Fewer cycles than this cannot tell hum from a note.
 const FEWEST_CYCLES: f64 = 16.0;
 
 /// Hum is the reference's if its phase stays about this close. A delay or another clock moves it a little.
 const SAME_GRID_RADIANS_A_SECOND: f64 = 0.02;
-/// Public grids are held within this share of their nominal frequency nearly all the time.
-const GRID_TOLERANCE: f64 = 0.004;
-/// Hum that the reference lacks must be this loud beside the primary: as many harmonics, and as a tone or two.
-const UNVOUCHED_BUZZ_DB: f64 = -40.0;
-const UNVOUCHED_TONE_DB: f64 = -18.0;
 
 /// A mains phase that is already known, from the reference.
 #[derive(Clone)]
@@ -66,25 +61,31 @@ impl Finder<'_> {
         {
             return nothing(None);
         }
-        let guided = self.guide.and_then(|guide| Attempt::new(self.guided(guide, span), signal, span));
-        let is_settled =
-            guided.as_ref().is_some_and(|attempt| attempt.lock.freedom == 0.0 && attempt.is_hum(false));
-        let unguided = || Attempt::new(self.unguided(signal)?, signal, span);
+        let guided = self.guide.and_then(|guide| Attempt::new(self.guided(guide, span), signal, span, true));
+        let is_settled = guided
+            .as_ref()
+            .is_some_and(|attempt| attempt.lock.freedom == 0.0 && is_a_series(attempt.certain_orders()));
+        let has_departed = guided.as_ref().is_some_and(|attempt| attempt.lock.freedom > 0.0);
+        let unguided = || Attempt::new(self.unguided(signal)?, signal, span, true);
         let attempts = guided.into_iter().chain((!is_settled).then(unguided).flatten());
         let Some(mut attempt) =
             attempts.reduce(|guided, own| if own.merit() > guided.merit() + 2.0 { own } else { guided })
         else {
             return nothing(None);
         };
-        if !attempt.is_hum(expected) || self.is_denied(&attempt, signal, expected) {
+        let mut verdict = self.judge(&mut attempt, signal, span, expected);
+        // A loop or a note may have drawn the phase away from hum that the reference shows.
+        if let Some(guide) = self.guide.filter(|_| verdict != Verdict::Hum && has_departed)
+            && let Some(mut held) = Attempt::new(self.guided(guide, span), signal, span, false)
+            && self.judge(&mut held, signal, span, expected) == Verdict::Hum
+        {
+            (attempt, verdict) = (held, Verdict::Hum);
+        }
+        if verdict != Verdict::Hum {
             attempt.harmonics.iter_mut().for_each(|harmonic| harmonic.silence(&attempt.coverage));
             return nothing(attempt.leftovers().suspect(signal.len()));
         }
-        attempt.look_again(signal);
         let suspect = attempt.leftovers().suspect(signal.len());
-        if self.is_off_the_grid(&attempt.lock) && (suspect.is_some() || span.trusted.len() < signal.len()) {
-            return nothing(None);
-        }
         let jump = sway::jump(&attempt.harmonics, attempt.lock.knot_seconds)
             .map(|knot| 0..knot * attempt.lock.phase.hop);
         let (gains, swaying) = attempt.finish(self.may_sway);
@@ -97,22 +98,35 @@ impl Finder<'_> {
         }
     }
 
-    /// Where a bass note that is a little out of tune could lie, only hum that holds still throughout is believed.
-    fn is_off_the_grid(&self, lock: &Lock) -> bool {
-        let hertz = lock.phase.mean_frequency() * self.rate_hz;
-        let is_near = |nominal: &f64| (hertz / nominal - 1.0).abs() < GRID_TOLERANCE;
-        !lock.is_guided && self.mains_hz.is_none() && !USUAL_MAINS_HZ.iter().any(is_near)
-    }
-
-    /// A faint tone that the reference knows nothing of is taken for part of the wanted signal.
-    fn is_denied(&self, attempt: &Attempt, signal: &[f32], expected: bool) -> bool {
-        let is_vouched = expected
-            && attempt.lock.is_guided
+    /// Puts an attempt to the policy, and gives up the harmonics that it spares.
+    fn judge(&self, attempt: &mut Attempt, signal: &[f32], span: &Span, expected: bool) -> Verdict {
+        if attempt.certain_orders().next().is_none() {
+            return Verdict::NotHum;
+        }
+        attempt.look_again(signal);
+        let (lines, trusted) = (attempt.lines(), &signal[span.trusted.clone()]);
+        let variance = |samples: &[f32]| energy(samples) / samples.len() as f64 - mean(samples).powi(2);
+        let mut series = Series {
+            lines: &lines,
+            hertz: attempt.lock.phase.mean_frequency() * self.rate_hz,
+            seconds: trusted.len() as f64 / self.rate_hz,
+            was_always_there: trusted.len() == signal.len()
+                && attempt.leftovers().suspect(signal.len()).is_none(),
+            is_part_of_hum: expected && trusted.len() < signal.len(),
+            signal_power: variance(trusted),
+            quietest_power: trusted
+                .chunks_exact(2 * attempt.lock.phase.hop)
+                .map(variance)
+                .fold(f64::MAX, f64::min),
+            witness: Witness::unless_shared(self.mains_hz.is_some(), self.has_reference),
+        };
+        let keeps_its_phase = attempt.lock.is_guided
             && attempt.lock.departure() < SAME_GRID_RADIANS_A_SECOND * signal.len() as f64 / self.rate_hz;
-        let power: f64 = attempt.harmonics.iter().map(|harmonic| harmonic.power() / 2.0).sum();
-        let level_db = decibels(power / (energy(signal) / signal.len() as f64 - mean(signal).powi(2)));
-        let faintest_db = if attempt.is_rich() { UNVOUCHED_BUZZ_DB } else { UNVOUCHED_TONE_DB };
-        self.has_reference && self.mains_hz.is_none() && !is_vouched && level_db < faintest_db
+        if expected && keeps_its_phase && is_a_series(series.certain().map(|(order, _)| order)) {
+            series.witness = Witness::Shares;
+        }
+        attempt.spare(&lines, series.seconds);
+        series.verdict()
     }
 
     fn guided(&self, guide: &Guide, span: &Span) -> Lock {

@@ -6,10 +6,8 @@ use crate::analysis::fit::{
     smoother::best,
     spectra::{Spectra, Stft, power_of_two_near},
 };
-use crate::estimate::mains::USUAL_MAINS_HZ;
+use crate::estimate::mains::{SEARCH_RANGE, USUAL_MAINS_HZ};
 
-/// Grids stay well within this share of their nominal frequency, and the bass note G at 49 Hz stays outside.
-const USUAL_RANGE: f64 = 0.012;
 /// For a frequency that the user has named, which may be a generator's.
 const NAMED_RANGE: f64 = 0.03;
 /// The spacing of the frequencies that are tried, as a share of the nominal one.
@@ -49,7 +47,7 @@ struct Tone {
 /// The likeliest track near `mains_hz`, or else near 50 or 60 Hz.
 pub fn track(rate_hz: f64, signal: &[f32], mains_hz: Option<f64>) -> Option<Track> {
     let (nominals, range) =
-        mains_hz.map_or((USUAL_MAINS_HZ.to_vec(), USUAL_RANGE), |hertz| (vec![hertz], NAMED_RANGE));
+        mains_hz.map_or((USUAL_MAINS_HZ.to_vec(), SEARCH_RANGE), |hertz| (vec![hertz], NAMED_RANGE));
     let frames = (rate_hz * (60.0 / nominals[0]).max(0.5)).min(signal.len() as f64 / 2.0);
     let stft = Stft::new(power_of_two_near(frames).max(32));
     let bin_hz = rate_hz / stft.size() as f64;

@@ -1,4 +1,4 @@
-//! Listens for mains hum, and says at what frequency once it is sure.
+//! Listens for a series of lines that could be mains hum, and says at what frequency.
 //!
 //! Near each nominal frequency it tests, for a fan of offsets, how steadily each of the first sixteen
 //! harmonics keeps its phase. Frames count by the inverse of their power, so the gaps in a voice decide.
@@ -8,6 +8,7 @@ use std::f64::consts::TAU;
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::{FOLLOW_RANGE, SEARCH_RANGE, policy::beyond_notes, record::Record};
 use crate::dsp::{
     fir::BLOCK,
     harmonics::{Probe, Turns},
@@ -17,11 +18,6 @@ use crate::dsp::{
     simd,
 };
 
-pub const USUAL_MAINS_HZ: [f64; 2] = [50.0, 60.0];
-/// How far off its nominal frequency a grid is looked for. The nearest musical notes lie 2% off.
-const SEARCH_RANGE: f64 = 0.012;
-/// How far off it is then followed.
-pub const FOLLOW_RANGE: f64 = 0.03;
 /// Close enough that the sixteenth harmonic keeps its phase for as long as it is remembered.
 const OFFSETS: usize = 61;
 /// The share of the sums kept in each hop. Longer hears fainter hum, if its frequency holds still.
@@ -42,6 +38,7 @@ pub struct Pace {
     /// The cycles in a window, which is about two hops long.
     pub cycles: usize,
     pub hop: usize,
+    pub hop_seconds: f64,
 }
 
 impl Pace {
@@ -49,7 +46,13 @@ impl Pace {
         let cycle = f64::from(rate_hz) / nominal_hz;
         let cycles = ((FEWEST_TICKS * BLOCK) as f64 / cycle).ceil();
         let ticks = (cycles * cycle / BLOCK as f64).round() as usize;
-        Self { nominal_radians: TAU / cycle, cycles: 2 * cycles as usize, hop: ticks * BLOCK }
+        let hop = ticks * BLOCK;
+        Self {
+            nominal_radians: TAU / cycle,
+            cycles: 2 * cycles as usize,
+            hop,
+            hop_seconds: hop as f64 / f64::from(rate_hz),
+        }
     }
 
     pub fn longest_window(self) -> usize {
@@ -61,14 +64,6 @@ impl Pace {
         let highest = TAU / 2.0 / self.nominal_radians / (1.0 + SEARCH_RANGE) - 0.4;
         std::array::from_fn(|lane| f32::from((group * LANES + lane + 1) as f64 <= highest))
     }
-}
-
-/// Hum that was heard.
-#[derive(Clone, Copy, Debug)]
-pub struct Sighting {
-    pub radians_per_sample: f64,
-    /// The hum's power as a share of the signal's.
-    pub prominence: f32,
 }
 
 /// The search near one nominal frequency, in one signal.
@@ -89,8 +84,11 @@ pub struct Search {
     variance: Lane,
     /// The mean power of the whole signal, and the hops that it is taken over.
     signal_power: f32,
+    quietest_power: f32,
     hops: f32,
-    pub sighting: Option<Sighting>,
+    pub record: Record,
+    /// The fundamental of what was heard, in radians a sample.
+    pub sighting: Option<f64>,
 }
 
 fn offset(index: usize) -> f64 {
@@ -117,30 +115,35 @@ impl Search {
             energy: [0.0; LANES],
             variance: [0.0; LANES],
             signal_power: 0.0,
+            quietest_power: 0.0,
             hops: 0.0,
+            record: Record::new(pace),
             sighting: None,
         }
     }
 
-    /// Call once in each hop of the pace.
-    pub fn listen(&mut self, signal: &History) {
+    /// Call once in each hop of the pace. Unless `searching`, it only keeps the record.
+    pub fn listen(&mut self, signal: &History, searching: bool) {
         self.phase = (self.phase + self.pace.nominal_radians * self.pace.hop as f64) % TAU;
         let mut gains = [Packed::ZERO];
         self.probe.measure(signal.latest(self.probe.span()), self.phase, &mut gains);
-        let (best, evidence) = dispatch!(self.level, simd => self.weigh(simd, &gains[0]));
+        self.record.push(gains[0]);
+        if !searching {
+            return;
+        }
+        let (best, mut evidence) = dispatch!(self.level, simd => self.weigh(simd, &gains[0]));
         self.hops = POWER_HOPS.min(self.hops + 1.0);
         let power = energy(signal.latest(self.pace.hop)) as f32 / self.pace.hop as f32;
         self.signal_power += (power - self.signal_power) / self.hops;
-        let hum_power = (0..LANES).filter(|&lane| evidence[lane] > CHANCE_SCORE).map(|lane| {
-            let sum = &self.sums[best];
-            0.5 * self.floor[lane] * (sum.re[lane].powi(2) + sum.im[lane].powi(2)) / self.weight[lane].powi(2)
-        });
-        let prominence = hum_power.sum::<f32>() / (self.signal_power + TINY);
+        self.quietest_power = power.min(self.quietest_power + power / POWER_HOPS);
         let inside = (1..OFFSETS - 1).contains(&best);
-        self.sighting = (inside && corroborated(&evidence) > SURE_EVIDENCE).then(|| Sighting {
-            radians_per_sample: self.pace.nominal_radians * (1.0 + offset(best)),
-            prominence,
-        });
+        self.sighting = (inside && beyond_notes(&mut evidence) > SURE_EVIDENCE)
+            .then(|| self.pace.nominal_radians * (1.0 + offset(best)));
+    }
+
+    /// The mean square of the signal, and of its quietest moment lately.
+    pub fn signal_powers(&self) -> [f64; 2] {
+        [self.signal_power.into(), self.quietest_power.into()]
     }
 
     /// The best offset, and the evidence of each harmonic there.
@@ -173,21 +176,10 @@ impl Search {
         best
     }
 
+    /// Forgets what the search has heard, but not the record.
     pub fn reset(&mut self) {
         self.sums.fill(Packed::ZERO);
         [self.power, self.floor, self.weight, self.energy, self.variance] = [[0.0; LANES]; 5];
         (self.hops, self.sighting) = (0.0, None);
     }
-}
-
-/// The evidence that is left when a held note or two explain all that they can. The first three
-/// harmonics of a grid lie between the notes of the scale; any higher one may be a partial.
-fn corroborated(evidence: &Lane) -> f32 {
-    let mut left = *evidence;
-    for _ in 0..2 {
-        let explained = |order: &usize| left.iter().skip(order - 1).step_by(*order).sum::<f32>();
-        let note = (4..=LANES).max_by(|a, b| explained(a).total_cmp(&explained(b))).unwrap_or(LANES);
-        left.iter_mut().skip(note - 1).step_by(note).for_each(|partial| *partial = 0.0);
-    }
-    left.iter().sum()
 }
