@@ -230,18 +230,18 @@ fn a_tag_never_stands_in_for_the_end_of_a_flac_frame() {
 
 #[test]
 fn twenty_four_bits_in_four_bytes_are_found_at_either_end() {
+    type Store = fn(i32) -> i32;
     let mut rng = fastrand::Rng::with_seed(1);
     // Silence, then a second below -48 dBFS, then loud sound.
     let take =
         [0, 1 << 10, 1 << 22].map(|peak| Vec::from_iter((0..20_000).map(|_| rng.i32(-peak..=peak)))).concat();
     let sixteen_bits = Vec::from_iter(take.iter().map(|sample| sample & !0xff));
-    let words = |samples: &[i32], store: fn(i32) -> i32| {
-        Vec::from_iter(samples.iter().flat_map(|&s| store(s).to_le_bytes()))
-    };
+    let words =
+        |samples: &[i32], store: Store| Vec::from_iter(samples.iter().flat_map(|&s| store(s).to_le_bytes()));
     let mut header = format(1, 1, 8000, 32);
     header[22] = 24;
     let scratch = Scratch::new();
-    let cases: [(&str, &[i32], fn(i32) -> i32, &[&str]); 4] = [
+    let cases: [(&str, &[i32], Store, &[&str]); 4] = [
         ("low, with its sign", &take, |sample| sample, &[]),
         ("low, under a zero", &take, |sample| sample & 0xff_ffff, &[]),
         ("high", &take, |sample| sample << 8, &[]),
