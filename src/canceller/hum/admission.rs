@@ -4,7 +4,7 @@ use crate::{
     dsp::lanes::{LANES, Packed},
     estimate::mains::{
         line::Line,
-        policy::{Proof, Series, Verdict, Witness},
+        policy::{Proof, Series, Verdict, Witness, is_a_note},
         search::Search,
     },
 };
@@ -27,6 +27,8 @@ pub struct Admission {
     next_line: usize,
     proof: Proof,
     pub verdict: Verdict,
+    was_always_there: bool,
+    spares_a_note: bool,
     /// The power of each harmonic in the last forecast.
     powers: Vec<f32>,
 }
@@ -38,6 +40,8 @@ impl Admission {
             next_line: 0,
             proof: Proof::new(LANES),
             verdict: Verdict::NotHum,
+            was_always_there: false,
+            spares_a_note: false,
             powers: vec![0.0; groups * LANES],
         }
     }
@@ -58,18 +62,20 @@ impl Admission {
                 lines: &self.lines,
                 hertz: candidate.hertz,
                 seconds: candidate.seconds.max(search.record.seconds()),
-                was_always_there: search.record.is_whole(),
+                was_always_there: self.was_always_there || search.record.is_whole(),
                 is_part_of_hum: false,
                 signal_power,
                 quietest_power,
                 witness: candidate.witness,
             };
+            self.was_always_there = series.was_always_there && series.certain().next().is_some();
             self.verdict = series.verdict();
         }
     }
 
-    pub fn hears_a_loop(&self) -> bool {
-        self.proof.shows_a_loop()
+    /// Whether a loop or a note is known to sound on the harmonics.
+    pub fn spares_music(&self) -> bool {
+        self.proof.shows_a_loop() || self.spares_a_note
     }
 
     /// Silences the lines of a forecast that are to be left alone.
@@ -79,6 +85,7 @@ impl Admission {
                 *power = re * re + im * im;
             }
         }
+        self.spares_a_note = (0..self.powers.len()).any(|index| is_a_note(&self.powers, index));
         for index in 0..self.powers.len() {
             if self.verdict != Verdict::Hum || self.proof.spares(&self.powers, index) {
                 let gains = &mut forecast[index / LANES];
@@ -89,6 +96,7 @@ impl Admission {
 
     pub fn reset(&mut self, is_reference: bool) {
         (self.next_line, self.verdict) = (0, if is_reference { Verdict::Hum } else { Verdict::NotHum });
+        (self.was_always_there, self.spares_a_note) = (false, false);
         self.proof.reset(is_reference);
         self.powers.fill(0.0);
     }

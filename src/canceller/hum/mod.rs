@@ -153,8 +153,9 @@ impl Hum {
         let (primaries, reference) = self.grids[index].searches.split_at(self.format.primaries);
         let in_reference = reference.first().and_then(|search| search.sighting);
         let in_primary = primaries.iter().find_map(|search| search.sighting);
-        // The reference's hum comes first, and on its own grid whatever else a primary shows is a note.
-        let is_vouched_for = self.is_shared && self.followed == Some(index);
+        // The reference's hum comes first. What else a primary shows is music, unless it is of the other grid.
+        let hears_music = self.followed == Some(index) || self.tracker().is_some_and(Tracker::spares_music);
+        let is_vouched_for = self.followed.is_some() && self.is_shared && hears_music;
         let sighting =
             in_reference.filter(|_| !self.is_admitted()).or(in_primary.filter(|_| !is_vouched_for));
         let is_tried = self.followed.is_none() || self.seconds_followed() > TRIAL_SECONDS;

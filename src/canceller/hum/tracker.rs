@@ -18,7 +18,7 @@ use crate::{
     },
     estimate::mains::{
         FOLLOW_RANGE,
-        policy::Verdict,
+        policy::{Verdict, Witness},
         search::{Pace, Search},
     },
 };
@@ -55,6 +55,8 @@ pub struct Tracker {
     forecast: Vec<Packed>,
     tick: usize,
     trust: Trust,
+    /// Whether the reference has shown this hum.
+    is_shared: bool,
     hops_stripped: u8,
     hops_out_of_step: u32,
     pub rewired: bool,
@@ -84,6 +86,7 @@ impl Tracker {
             forecast: vec![Packed::ZERO; groups],
             tick: 0,
             trust: Trust::default(),
+            is_shared: false,
             hops_stripped: 0,
             hops_out_of_step: 0,
             rewired: false,
@@ -115,9 +118,14 @@ impl Tracker {
 
     /// Goes on judging what is followed, from the records of the primaries and then the reference.
     pub fn review(&mut self, searches: &mut [Search], candidate: Candidate) {
+        self.is_shared = candidate.witness == Witness::Shares;
         for (line, search) in self.primaries.iter_mut().chain(&mut self.reference).zip(searches) {
             line.admission.review(search, candidate);
         }
+    }
+
+    pub fn spares_music(&self) -> bool {
+        self.primaries.iter().any(|line| line.admission.spares_music())
     }
 
     pub fn verdicts(&self) -> impl Iterator<Item = Verdict> {
@@ -184,11 +192,15 @@ impl Tracker {
         if let Some(reference) = &mut self.reference {
             reference.bank.advance(learning, &mut evidence);
         }
-        if !self.trust.review(self.primaries.iter().all(|line| line.bank.is_steady())) {
+        // A loop or a note on the harmonics would draw the phase away from the grid that the reference shows.
+        let has_a_say = |line: &Line| !(self.is_shared && line.admission.spares_music());
+        if !self.trust.review(self.primaries.iter().all(|line| line.bank.is_steady() || !has_a_say(line))) {
             evidence = Evidence::default();
         }
         for line in &mut self.primaries {
-            line.bank.advance(learning, &mut evidence);
+            let mut unheard = Evidence::default();
+            let evidence = if has_a_say(line) { &mut evidence } else { &mut unheard };
+            line.bank.advance(learning, evidence);
         }
         self.phase_errors = self.phase.observe(&evidence);
     }
@@ -200,14 +212,15 @@ impl Tracker {
             (self.played_radians, self.phase.radians + self.phase.radians_per_hop * hops_ahead);
         self.comb.tune((end - start) / hop as f64);
         self.played_radians = end;
+        let spares_music = self.spares_music();
         if let Some(reference) = &mut self.reference {
             reference.bank.learn(learning, &self.phase_errors);
             reference.bank.steady_part(&mut self.forecast);
             reference.admission.admit(&mut self.forecast);
             self.hops_out_of_step +=
                 u32::from(heard.is_out_of_step() && self.hops_out_of_step < OUT_OF_STEP_HOPS);
-            // Given the reference's hum, the path filter would cancel a loop's lines with it.
-            if self.primaries.iter().any(|line| line.admission.hears_a_loop()) {
+            // Given the reference's hum, the path filter would cancel the spared lines with it.
+            if spares_music {
                 self.hops_out_of_step = 0;
             }
             if self.hops_out_of_step == OUT_OF_STEP_HOPS {

@@ -111,12 +111,7 @@ impl Series<'_> {
         if self.witness == Witness::Shares {
             return Verdict::Hum;
         }
-        // A loop's faint lines repeat too, but are too faint to show it.
-        let most_repetition =
-            DOUBTFUL_REPETITION * if self.certain().count() <= CHORD_NOTES { 0.5 } else { 1.0 };
-        let is_looped = self.certain().any(|(_, line)| {
-            line.repeats_more_than(if line.is_buried() { CERTAIN_REPETITION } else { most_repetition })
-        });
+        let is_looped = self.is_looped();
         let is_proven = |(_, line): &(usize, &Line)| {
             0.0 < if is_looped { line.power_in_gaps } else { line.proven_power(self.seconds) }
         };
@@ -152,6 +147,18 @@ impl Series<'_> {
             line.significance > CERTAIN && f64::from(line.power) / 2.0 > LEAKAGE * self.quietest_power
         };
         (1..=SERIES_LINES).zip(self.lines).filter(is_certain)
+    }
+
+    /// A loop's faint lines repeat too, but are too faint to show it, so a few lines speak for all.
+    fn is_looped(&self) -> bool {
+        let count = self.certain().count();
+        let most = DOUBTFUL_REPETITION * if count <= CHORD_NOTES { 0.5 } else { 1.0 };
+        let doubtful =
+            || self.certain().filter(|(_, line)| !line.is_buried() && line.repeats_more_than(most));
+        let loudest = self.certain().map(|(_, line)| line.power).fold(0.0, f32::max);
+        self.certain().any(|(_, line)| line.repeats_more_than(CERTAIN_REPETITION))
+            || doubtful().any(|(_, line)| line.power == loudest)
+            || LOOPED_LINES * doubtful().count() > count
     }
 
     fn is_on_a_grid(&self) -> bool {
@@ -256,7 +263,7 @@ impl Proof {
 }
 
 /// Whether a line stands alone, far above its neighbours and above the lowest harmonics.
-fn is_a_note(powers: &[f32], index: usize) -> bool {
+pub fn is_a_note(powers: &[f32], index: usize) -> bool {
     let (lowest, own) = (LOWEST_PARTIAL - 1, powers[index]);
     let is_neighbour = |(other, _): &(usize, &f32)| *other != index;
     index >= lowest

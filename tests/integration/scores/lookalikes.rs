@@ -20,6 +20,10 @@ pub const CASES: &[Case] = &[
     ("hum-under-kick", |take| {
         take.mix(take.kick(120.0), &at_rms(&take.hum_pickup(50.0, 1), 1.5e-3), &take.hum(50.0))
     }),
+    ("hum-under-sequenced-bass", |take| {
+        take.mix(take.sequenced_bass(31, 150.0), &at_rms(&take.hum_pickup(50.0, 1), 3e-3), &take.hum(50.0))
+    }),
+    ("hum-under-test-tone", |take| without_reference(take.hum_scene(take.test_tone(1000.0), 50.0))),
     ("hum-alone", |take| without_reference(take.hum_scene(take.hiss(1e-4), 50.0))),
     ("hum-sine", |take| under_a_voice(take, &take.mains_sine(60.0))),
     ("hum-generator", |take| under_a_voice(take, &take.hum(49.55))),
