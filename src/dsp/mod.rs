@@ -2,6 +2,7 @@
 
 pub mod fft;
 pub mod fir;
+pub mod gcc_phat;
 pub mod harmonics;
 pub mod history;
 pub mod lanes;
@@ -11,3 +12,4 @@ pub mod ramp;
 pub mod resample;
 pub mod shelf;
 pub mod simd;
+pub mod whitener;

@@ -11,10 +11,11 @@ const BLOCK_SECONDS: f64 = 0.004;
 const SHORTEST_BLOCK_FRAMES: usize = 32;
 /// How far a sample may pass the peaks. Lower lets less of a knock out, and trips on ordinary sound.
 const HEADROOM: f32 = 1.4;
-/// The share of each peak that is kept for a block. The primary's bridges a cycle of the lowest sound, and the
-/// anti-noise's the slowest beat.
+/// The share of each peak that is kept for a block. The first two bridge a cycle of the lowest sound, and the
+/// last the slowest beat.
 const PRIMARY_KEPT: f32 = 0.94;
-const ANTI_NOISE_KEPT: f32 = 0.999;
+const ANTI_NOISE_KEPT: f32 = 0.99;
+const HELPFUL_KEPT: f32 = 0.999;
 /// A block whose peak falls to this share has been helped.
 const HELPED: f32 = 0.7;
 /// A primary is muted when it falls to this share of its own peak and of the anti-noise. No beat falls so fast.
@@ -68,8 +69,9 @@ pub(crate) struct Guard {
     frames_left: usize,
     block: Peaks,
     primary_peak: f32,
-    /// Of the blocks that it helped.
     anti_noise_peak: f32,
+    /// As much of that as has been seen to help.
+    helpful_peak: f32,
     trip: Option<Trip>,
     primary_share: Ramp,
 }
@@ -86,6 +88,7 @@ impl Guard {
             block: Peaks::default(),
             primary_peak: 0.0,
             anti_noise_peak: 0.0,
+            helpful_peak: 0.0,
             trip: None,
             primary_share: Ramp::new(BLOCK_SECONDS, rate_hz),
         }
@@ -124,7 +127,7 @@ impl Guard {
     #[inline(always)]
     fn allows(&self, anti_noise: f32, output: f32) -> bool {
         let primary = self.primary_peak.max(self.block.primary);
-        output <= HEADROOM * primary || anti_noise <= HEADROOM * primary.max(self.anti_noise_peak)
+        output <= HEADROOM * primary || anti_noise <= HEADROOM * primary.max(self.helpful_peak)
     }
 
     #[inline(never)]
@@ -170,8 +173,9 @@ impl Guard {
             self.let_primary_through();
         } else {
             let helped = block.output < HELPED * block.primary;
-            self.anti_noise_peak =
-                (ANTI_NOISE_KEPT * self.anti_noise_peak).max(if helped { block.anti_noise } else { 0.0 });
+            self.anti_noise_peak = block.anti_noise.max(ANTI_NOISE_KEPT * self.anti_noise_peak);
+            let lasting = (HELPFUL_KEPT * self.helpful_peak).min(self.anti_noise_peak);
+            self.helpful_peak = lasting.max(if helped { block.anti_noise } else { 0.0 });
         }
         self.primary_peak = block.primary.max(PRIMARY_KEPT * self.primary_peak);
         self.frames_left = self.block_frames;

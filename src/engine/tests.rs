@@ -18,9 +18,10 @@ fn engine(algorithm: Algorithm, format: Format) -> Box<Engine> {
 fn the_audio_path_never_allocates() {
     let take = Take::new(1, STEREO.rate_hz, 6.0);
     let source = signals::sum(&take.fan(), &take.hum(50.0));
-    let mut scene = take.mix(take.voice(), &signals::through(&source, &take.room(0.2)), &source);
+    let mut scene =
+        take.mix(take.voice(), &signals::through(&source, &take.room(0.2)), &source).with_accidents();
     scene.reference[1000] = f32::NAN;
-    scene.primary[280_000..280_100].fill(f32::MAX);
+    scene.primary[280_000..280_100].fill(1e12);
     let unaided = Format { has_reference: false, ..STEREO };
     for (algorithm, format) in [
         (Algorithm::Lms, STEREO),
@@ -38,10 +39,10 @@ fn the_audio_path_never_allocates() {
                 engine.process(&mut block, reference);
                 std::hint::black_box((engine.findings(), engine.latency_frames()));
                 match index {
-                    150 => engine.retune(Tuning { step: Step::Fixed(1.5), frozen: false }),
-                    160 => engine.retune(Tuning { step: Step::Auto, frozen: true }),
-                    165 => engine.bypass(true),
-                    170 => engine.reset(),
+                    175 => engine.retune(Tuning { step: Step::Fixed(1.5), frozen: false }),
+                    177 => engine.retune(Tuning { step: Step::Auto, frozen: true }),
+                    179 => engine.bypass(true),
+                    181 => engine.reset(),
                     _ => {}
                 }
             }

@@ -1,5 +1,7 @@
 //! What causal `auto` does with no settings, through the library's `Engine`.
 
+use std::ops::Range;
+
 use signals::{Scene, Take, at_rms, decibels, delayed, difference, drifted, scaled, sum, through};
 use unhum::{Engine, Findings, Format, Settings};
 
@@ -268,6 +270,86 @@ fn rides_out_dropouts_and_clipping() {
             assert_deeper(what, scene.score_between(&run(&scene).output, 9 * SECOND, 12 * SECOND), 27.0);
         }
     }
+}
+
+/// The scene with all of its primary turned down for a while, and dithered.
+fn turned_down(scene: &Scene, frames: Range<usize>, gain: f32) -> Scene {
+    let dither = take(0).hiss(1.5e-5);
+    let [wanted, primary] = [&scene.wanted, &scene.primary].map(|audio| {
+        let mut audio = audio.clone();
+        audio[frames.clone()].iter_mut().for_each(|sample| *sample *= gain);
+        sum(&audio, &dither)
+    });
+    Scene { wanted, primary, ..scene.clone() }
+}
+
+#[test]
+fn a_mute_is_silent_and_costs_only_its_own_moment() {
+    let (take, edge) = (take(27), SECOND / 100);
+    for scene in [fan(&take), hum(&take), without_reference(hum(&take))] {
+        let usual = run(&scene).output;
+        for mute in [5 * SECOND..5 * SECOND + SECOND / 20, 6 * SECOND + 777..7 * SECOND] {
+            let muted = turned_down(&scene, mute.clone(), 0.0);
+            let output = run(&muted).output;
+            let inside = mute.start + edge..mute.end;
+            assert!(output[inside.clone()] == muted.primary[inside]);
+            let depth = |output: &[f32]| muted.score_between(output, mute.end + edge, mute.end + SECOND);
+            assert_deeper("after the mute", depth(&output), (depth(&usual) - 6.0).min(30.0));
+        }
+    }
+}
+
+#[test]
+fn cancels_through_a_dip_and_after_it() {
+    let (scene, dip, edge) = (fan(&take(28)), 5 * SECOND..7 * SECOND, SECOND / 5);
+    for gain in [0.5, 0.1, 0.03] {
+        let dipped = turned_down(&scene, dip.clone(), gain);
+        let output = run(&dipped).output;
+        assert_deeper("in the dip", dipped.score_between(&output, dip.start + edge, dip.end), 25.0);
+        assert_deeper("after it", dipped.score_between(&output, dip.end + edge, dip.end + SECOND), 30.0);
+    }
+}
+
+#[test]
+fn follows_a_delay_that_jumps_either_way() {
+    let take = take(29);
+    let scene = take.fan_scene(take.voice(), &delayed(&take.room(0.1), 600));
+    let before = run(&scene).findings.delay_ms.unwrap();
+    for jump in [160, -160, 7, 400] {
+        let mut jumped = scene.clone();
+        jumped.reference[5 * SECOND..].copy_from_slice(&delayed(&scene.reference, -jump)[5 * SECOND..]);
+        let run = run(&jumped);
+        assert_deeper("jump", jumped.score_between(&run.output, 5 * SECOND + SECOND / 4, 6 * SECOND), 25.0);
+        assert_near(run.findings.delay_ms, before + 1e3 * jump as f64 / SECOND as f64, 0.1);
+    }
+}
+
+#[test]
+fn a_voice_is_not_cancelled_against_its_leak_while_the_fan_is_off() {
+    let take = take(30);
+    let half = 5 * SECOND;
+    for (off, scored) in [(0..half, 0..half), (half..2 * half, half + SECOND / 2..2 * half)] {
+        for late in [16, 40, 130, 1000] {
+            let mut source = take.fan();
+            source[off.clone()].fill(0.0);
+            let mut scene =
+                take.mix(take.voice(), &at_rms(&through(&source, &take.short_path(100)), 0.016), &source);
+            scene.reference = sum(&scene.reference, &scaled(&delayed(&scene.wanted, late), 0.1));
+            let run = run(&scene);
+            let (voice, output) = (&scene.wanted[scored.clone()], &run.output[scored.clone()]);
+            assert_deeper("voice", decibels(voice, &difference(output, voice)), 35.0);
+            assert!(run.warnings.is_empty(), "{late}: {:?}", run.findings);
+        }
+    }
+}
+
+#[test]
+fn a_late_reference_at_low_gain_is_not_taken_for_a_leak() {
+    let scene = fan(&take(31));
+    let late =
+        |frames| Scene { reference: scaled(&delayed(&scene.reference, frames), 0.01), ..scene.clone() };
+    assert_eq!(run(&late(500)).warnings, ["reference_late"]);
+    assert_cleans("within the latency", &late(35), 30.0);
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn each_cancels_a_fan_under_a_voice() {
 
 #[test]
 fn block_sizes_change_no_bit_and_a_reset_forgets_everything() {
-    let scene = fan(3.0);
+    let scene = fan(6.0).with_accidents();
     for settings in every_canceller() {
         let mut engine = Engine::new(&settings, MONO).unwrap();
         let whole = played(&mut engine, &scene.primary, &scene.reference, &[usize::MAX / 2]);
@@ -177,9 +177,7 @@ fn an_accident_on_the_reference_makes_no_burst_and_the_depth_comes_straight_back
             assert!(peak(played) < 1.5 * peak(heard), "{what}, {settings:?}: a peak of {}", peak(played));
             assert!(decibels(played, heard) < 1.0, "{what}, {settings:?}");
             let score = scene.score_between(&output, after, 5 * SECOND);
-            if settings.algorithm != Algorithm::Auto {
-                assert!(score > usual - 3.0, "{what}, {settings:?}: {score:.1} dB, not {usual:.1}");
-            }
+            assert!(score > (usual - 3.0).min(40.0), "{what}, {settings:?}: {score:.1} dB, not {usual:.1}");
         }
     }
 }

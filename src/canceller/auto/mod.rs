@@ -3,11 +3,15 @@
 //! The tracker takes steady hum out of the reference and of each primary; the path filter learns
 //! the rest. All work is done at fixed sample counts, a little at the end of every tick.
 
+mod blanker;
 mod channel;
+mod gain;
+mod jump;
+mod leak;
 mod offset;
 mod referee;
 
-use self::{channel::Channel, offset::Offset};
+use self::{blanker::Blanker, channel::Channel, offset::Offset};
 use super::{
     Canceller, Findings, Format, Tuning,
     hum::{Heard, Hum},
@@ -30,6 +34,7 @@ pub struct Auto {
     signals: Signals,
     /// The frequency of the hum when taking it off last paid.
     mains_hz: Option<f64>,
+    blanker: Blanker,
     offset: Offset,
 }
 
@@ -57,6 +62,10 @@ impl Heard for Signals {
 
     fn is_filtering(&self, channel: usize) -> bool {
         self.channels[channel].path.referee.approves()
+    }
+
+    fn is_held(&self, channel: usize) -> bool {
+        self.channels[channel].is_held()
     }
 
     fn is_out_of_step(&self) -> bool {
@@ -91,20 +100,26 @@ impl Auto {
             source,
             signals,
             mains_hz: None,
+            blanker: Blanker::default(),
             offset: Offset::default(),
         }
     }
 
     fn hear_reference(&mut self, samples: &[f32]) {
         let Some(source) = &mut self.source else { return };
-        self.signals.reference.push(samples);
+        let mut copy = [0.0; BLOCK];
+        let copy = &mut copy[..samples.len()];
+        copy.copy_from_slice(samples);
+        self.blanker.blank(copy);
+        self.signals.reference.push(copy);
         let hum = &self.hum.in_reference()[self.position % BLOCK..];
-        for ((rest, sample), hum) in source.room(self.position).iter_mut().zip(samples).zip(hum) {
+        for ((rest, sample), hum) in source.room(self.position).iter_mut().zip(&*copy).zip(hum) {
             *rest = sample - self.offset.believed - hum;
         }
     }
 
     fn end_tick(&mut self) {
+        self.signals.channels.iter_mut().for_each(|channel| channel.end_tick(self.position == self.hop / 2));
         self.hum.end_tick(&self.signals, self.learning);
         if self.signals.hum_pays() && self.hum.is_admitted() {
             self.mains_hz = self.hum.mains_hz().or(self.mains_hz);
@@ -119,6 +134,7 @@ impl Auto {
             }
         }
         let Some(source) = &mut self.source else { return };
+        self.blanker.end_tick();
         if tick == ticks {
             source.end_hop();
             self.offset.hear(self.signals.reference.latest(self.hop));
@@ -161,6 +177,12 @@ impl Canceller for Auto {
         }
     }
 
+    fn review(&mut self, channel: usize, accident: bool) {
+        if accident {
+            self.signals.channels[channel].hold();
+        }
+    }
+
     fn latency_frames(&self) -> usize {
         self.latency
     }
@@ -174,7 +196,7 @@ impl Canceller for Auto {
         self.source.iter_mut().for_each(Source::reset);
         self.signals.reference.clear();
         self.signals.channels.iter_mut().for_each(Channel::reset);
-        (self.position, self.mains_hz, self.offset) = Default::default();
+        (self.position, self.mains_hz, self.blanker, self.offset) = Default::default();
     }
 
     fn findings(&self) -> Findings {

@@ -74,7 +74,7 @@ impl Bank {
 
     /// Moves on to the newest reading, and adds what it says about the phase.
     pub fn advance(&mut self, learning: bool, evidence: &mut Evidence) {
-        if self.hops_learnt > 0 {
+        if self.hops_learnt > 0 && self.readings.windows() > 0 {
             dispatch!(self.level, simd => self.expect(simd, learning, evidence));
         }
     }

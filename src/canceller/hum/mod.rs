@@ -37,6 +37,8 @@ pub trait Heard {
     /// The partitions of the path filter, each with the lag of its first tap.
     fn path(&self, channel: usize) -> impl Iterator<Item = (usize, &[f32])>;
     fn is_filtering(&self, channel: usize) -> bool;
+    /// Whether a primary has just had a mute or another accident, so that what it holds says nothing of its hum.
+    fn is_held(&self, channel: usize) -> bool;
     /// Whether a path filter has found the reference to be well ahead, or on another clock.
     fn is_out_of_step(&self) -> bool;
     /// Whether taking off the hum helps any primary.

@@ -118,6 +118,11 @@ impl Readings {
         }
     }
 
+    /// Leaves every window empty, until new readings fill it.
+    pub fn forget(&mut self) {
+        self.count = 0;
+    }
+
     pub fn reset(&mut self) {
         self.shelf.clear();
         self.count = 0;

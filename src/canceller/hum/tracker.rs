@@ -184,6 +184,9 @@ impl Tracker {
                 reading,
             );
             line.carry.take_from(reading);
+            if heard.is_held(channel) {
+                line.bank.readings.forget();
+            }
         }
     }
 

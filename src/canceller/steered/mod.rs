@@ -20,7 +20,6 @@ use fearless_simd::Level;
 
 use self::{
     agenda::{Agenda, GROUPS_PER_TASK, Task},
-    grid::OVERLAP,
     kalman::Kalman,
     playback::{Playback, add_product, copy_scaled},
     residual::Residual,
@@ -29,7 +28,10 @@ use self::{
     survey::Survey,
     taps::{Slide, Taps},
 };
-pub use self::{grid::Grid, source::Source};
+pub use self::{
+    grid::{Grid, OVERLAP},
+    source::Source,
+};
 use crate::{
     dsp::{fir::BLOCK, lanes::Packed, packed_fft::PackedFft, simd},
     estimate::{delay::Scout, drift::Drift},
@@ -147,6 +149,14 @@ impl Steered {
         self.hops_since_survey = (self.hops_since_survey + 1) % SURVEY_HOPS;
         let partitions = self.span.partitions.len();
         self.agenda = Agenda::new(self.grid, partitions, lesson.is_some(), self.hops_since_survey == 0);
+    }
+
+    /// Moves the whole path later by so many samples. Call just before a hop in which nothing is learnt.
+    pub fn shift(&mut self, samples: isize) {
+        let before = self.span.partitions.clone();
+        self.span.shift(samples);
+        self.taps.shift(samples, &before, &self.span.partitions);
+        self.forget_residual();
     }
 
     /// Does the tasks that are due by the end of `part` of so many `parts` of the hop.

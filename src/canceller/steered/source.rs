@@ -76,6 +76,11 @@ impl Source {
         &self.recent[self.grid.hop + offset + 1 - taps..][..taps + BLOCK - 1]
     }
 
+    /// The frame that ended with the last hop.
+    pub fn frame(&self) -> &[f32] {
+        self.history.latest(self.grid.frame())
+    }
+
     pub fn end_hop(&mut self) {
         let hop = self.grid.hop;
         self.block_fft.forward(&self.recent, self.blocks.push());

@@ -162,6 +162,22 @@ impl Span {
         }
     }
 
+    /// Moves at once to where the path lies when it is so many samples later.
+    pub fn shift(&mut self, samples: isize) {
+        if self.is_asleep() {
+            return;
+        }
+        let hop = self.grid.hop;
+        let moved = |partition: usize| (partition * hop).saturating_add_signed(samples);
+        let start = (moved(self.partitions.start) / hop).min(self.grid.partitions - SHORTEST_SPAN);
+        let last_end = self.grid.partitions.min(start + self.grid.longest_span);
+        self.partitions =
+            start..moved(self.partitions.end).div_ceil(hop).clamp(start + SHORTEST_SPAN, last_end);
+        self.next = self.partitions.clone();
+        self.idle_hops.fill(0);
+        self.opening_hops = 0;
+    }
+
     /// Blames every lag, as at the start.
     pub fn blame_all(&mut self) {
         self.opening_hops = OPENING_HOPS;

@@ -49,6 +49,8 @@ impl Claim {
 pub struct Survey {
     path: Claim,
     late: Claim,
+    /// While it does, what the reference hears late says nothing of the noise.
+    pub may_hear_leak: bool,
     piece: usize,
     energies: Vec<f32>,
 }
@@ -58,6 +60,7 @@ impl Survey {
         Self {
             path: Claim::default(),
             late: Claim::default(),
+            may_hear_leak: false,
             piece: grid.hop / PIECES_PER_PARTITION,
             energies: vec![0.0; grid.partitions * PIECES_PER_PARTITION],
         }
@@ -86,6 +89,7 @@ impl Survey {
         let far = stands(scout.strongest_late(), if paying { DOUBTFUL_LATE_SHARE } else { LATE_SHARE })
             .filter(|&lag| lag < -1.5);
         let late = far.or(stands(scout.strongest(), DOUBTFUL_LATE_SHARE).filter(|_| !paying));
+        let late = late.filter(|_| !self.may_hear_leak);
         self.late.review(late.map(|lag| Found { lag: f64::from(lag) * hop, ..Found::default() }));
         let drift = (drift_per_hop != 0.0).then_some(drift_per_hop / hop);
         let path =

@@ -103,6 +103,21 @@ impl Taps {
         slid(self.level, slide, &self.unslid, &mut taps[..hop]);
     }
 
+    /// Moves the taps of the span `before` later by whole samples, and keeps those that land in the span `after`.
+    pub fn shift(&mut self, samples: isize, before: &Range<usize>, after: &Range<usize>) {
+        let (hop, both) = (self.grid.hop, before.start.min(after.start)..before.end.max(after.end));
+        let taps = &mut self.values[MARGIN + both.start * hop..MARGIN + both.end * hop];
+        let (length, distance) = (taps.len(), samples.unsigned_abs().min(taps.len()));
+        if samples > 0 {
+            taps.copy_within(..length - distance, distance);
+            taps[..distance].fill(0.0);
+        } else {
+            taps.copy_within(distance.., 0);
+            taps[length - distance..].fill(0.0);
+        }
+        both.filter(|partition| !after.contains(partition)).for_each(|partition| self.clear(partition));
+    }
+
     /// Copies one partition as it would be after a slide.
     pub fn copy_slid(&self, partition: usize, slide: &Slide, copy: &mut [f32]) {
         slid(self.level, slide, &self.values[partition * self.grid.hop..], copy);
@@ -134,5 +149,26 @@ fn slid(level: Level, slide: &Slide, with_margins: &[f32], taps: &mut [f32]) {
 fn add_tapered<S: Simd>(_: S, taps: &mut [f32], change: &[f32], taper: &[f32]) {
     for ((tap, change), taper) in taps.iter_mut().zip(change).zip(taper) {
         *tap += change * taper;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shift_carries_taps_across_partitions_and_leaves_nothing_behind() {
+        let grid = Grid::new(16_000);
+        let mut taps = Taps::new(grid);
+        let places = |taps: &Taps| -> Vec<usize> {
+            (0..grid.partitions * grid.hop).filter(|place| taps.values[MARGIN + place] != 0.0).collect()
+        };
+        for place in [3, 2 * grid.hop - 1] {
+            taps.values[MARGIN + place] = 1.0;
+        }
+        taps.shift(100, &(0..2), &(0..3));
+        assert_eq!(places(&taps), [103, 2 * grid.hop + 99]);
+        taps.shift(-200, &(0..3), &(0..2));
+        assert_eq!(places(&taps), [2 * grid.hop - 101]);
     }
 }

@@ -78,6 +78,22 @@ impl Scene {
         20.0 * f64::from(levels(output).into_iter().enumerate().map(excess).fold(0.0, f32::max)).log10()
     }
 
+    /// The scene with a mute, a dip, a wild sample and a knock on the reference, and a block lost from it, between
+    /// 1.5 s and 4 s. From 4.5 s on, the noise is gone and the reference hears only a leak of the wanted signal.
+    pub fn with_accidents(mut self) -> Self {
+        let at = |seconds: f64| (seconds * f64::from(self.rate_hz)) as usize;
+        self.primary[at(1.5)..at(1.7)].fill(0.0);
+        self.primary[at(2.0)..at(2.4)].iter_mut().for_each(|sample| *sample *= 0.2);
+        self.reference[at(2.8)] = 1e7;
+        self.reference[at(3.1)..at(3.15)].iter_mut().for_each(|sample| *sample *= 10.0);
+        self.reference.copy_within(at(3.61).., at(3.6));
+        for frame in at(4.5)..self.primary.len() {
+            (self.primary[frame], self.reference[frame]) =
+                (self.wanted[frame], 0.1 * self.wanted[frame - at(0.002)]);
+        }
+        self
+    }
+
     /// Writes `primary.wav` and `reference.wav` as floats, and returns their paths in that order.
     pub fn save(&self, folder: impl AsRef<Path>) -> [PathBuf; 2] {
         [("primary.wav", &self.primary), ("reference.wav", &self.reference)].map(|(name, audio)| {

@@ -1,0 +1,108 @@
+//! Tells when a reference hears little but the wanted signal, as it does while the machine is off.
+//!
+//! Noise reaches the reference first, and is strong there. A leak comes later and weaker than in the primary,
+//! and rises and falls as a voice does, which a machine on an input of low gain does not. The start of the stream
+//! counts as a rise, since the first word cannot yet be told from a machine.
+
+use crate::dsp::{gcc_phat::GccPhat, level::energy};
+
+/// A reference under this share of the primary's power is weak.
+const WEAK: f64 = 0.15;
+/// It fluctuates if its power has lately spanned this ratio.
+const FLUCTUATION: f64 = 10.0;
+/// That span closes by this factor at each end in a hop, and counts as no more than the widest.
+const SPAN_CLOSING: f64 = 1.05;
+const WIDEST_SPAN: f64 = 30.0;
+/// A sign of a leak lasts this many hops. More bridges held notes; fewer lets go of a mistake sooner.
+const LASTING_HOPS: u32 = 50;
+/// A reference this many times louder than the leak ever was hears something else.
+const OUTGROWN: f64 = 10.0;
+const CORRELATION_MEMORY: f32 = 0.8;
+/// The height of a correlation that chance does not reach.
+const CLEAR_PEAK: f32 = 6.5;
+
+#[derive(Clone, Copy, Default)]
+struct Signs {
+    /// The reference's energy in a frame, lately.
+    least: f64,
+    most: f64,
+    /// The most while it was suspect.
+    loudest: f64,
+    suspect_hops: u32,
+    comes_later: bool,
+}
+
+pub struct Leak {
+    correlation: GccPhat,
+    signs: Signs,
+}
+
+impl Leak {
+    pub fn new(frame: usize) -> Self {
+        Self { correlation: GccPhat::new(frame, CORRELATION_MEMORY), signs: Signs::default() }
+    }
+
+    /// Takes a frame of each once a hop, both ending at the same moment.
+    pub fn hear(&mut self, primary: &[f32], reference: &[f32], in_accident: bool) {
+        let (signs, heard) = (&mut self.signs, energy(reference));
+        signs.least = (signs.least * SPAN_CLOSING).max(heard / WIDEST_SPAN).min(heard);
+        // The quiet after a knock is no pause in a voice.
+        let earlier = if in_accident { 0.0 } else { signs.most / SPAN_CLOSING };
+        signs.most = earlier.min(heard * WIDEST_SPAN).max(heard);
+        let is_sign = signs.most > FLUCTUATION * signs.least && heard < WEAK * energy(primary);
+        if is_sign {
+            (signs.suspect_hops, signs.loudest) = (LASTING_HOPS, signs.loudest.max(heard));
+        } else if signs.suspect_hops == 0 {
+            return;
+        } else if signs.suspect_hops == 1 || heard > OUTGROWN * signs.loudest {
+            (signs.suspect_hops, signs.loudest, signs.comes_later) = Default::default();
+            return self.correlation.reset();
+        } else {
+            signs.suspect_hops -= 1;
+        }
+        let peak = self.correlation.hear([primary, reference]);
+        if peak.height > CLEAR_PEAK {
+            signs.comes_later = peak.lag <= 0 && (signs.comes_later || is_sign);
+        }
+    }
+
+    /// Whether whatever the reference hears late is likely the wanted signal.
+    pub fn is_suspected(&self) -> bool {
+        self.signs.suspect_hops > 0
+    }
+
+    /// Whether the wanted signal is all that a path filter could find to cancel.
+    pub fn is_found(&self) -> bool {
+        self.signs.comes_later
+    }
+
+    pub fn reset(&mut self) {
+        self.correlation.reset();
+        self.signs = Signs::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, delayed, scaled};
+
+    use super::*;
+
+    #[test]
+    fn a_leak_is_late_and_weak_and_fluctuates() {
+        let take = Take::new(1, 16_000, 4.0);
+        let is_found = |primary: &[f32], late: i64, gain: f32| {
+            let (reference, mut leak) = (scaled(&delayed(primary, late), gain), Leak::new(1536));
+            primary.windows(1536).zip(reference.windows(1536)).step_by(384).enumerate().any(
+                |(hop, (primary, reference))| {
+                    leak.hear(primary, reference, false);
+                    hop > 80 && leak.is_found()
+                },
+            )
+        };
+        assert!(is_found(&take.voice(), 20, 0.1));
+        assert!(!is_found(&take.voice(), -20, 0.1), "a loudspeaker's feed at low gain");
+        assert!(!is_found(&take.voice(), 20, 1.0), "a late microphone beside a loudspeaker");
+        assert!(!is_found(&take.fan(), 20, 0.1), "a late microphone at low gain beside a fan");
+    }
+}
