@@ -15,7 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for warning in &summary.warnings {
         eprintln!("warning: {}", warning.message);
     }
-    match summary.noise_removed_db {
+    match summary.cancelled_db {
         Some(decibels) => println!("about {decibels:.0} dB of noise removed"),
         None => println!("too short to tell how much noise was removed"),
     }

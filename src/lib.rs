@@ -61,6 +61,7 @@ mod report;
 #[doc(hidden)]
 pub mod cli;
 
+pub use analysis::monitor::Lapse;
 #[doc(hidden)]
 pub use canceller::gate::training::GateLessons;
 pub use canceller::{Findings, Format, Step, Tuning};

@@ -101,13 +101,19 @@ fn clean_take(args: &Args, config: &Config) -> Result<()> {
     print::warnings(&summary.warnings);
     note!("{title}: {}", facts.join("\n  "));
     if let Some((path, collector)) = report {
-        let about = About { title: &title, facts: &facts, warnings: &summary.warnings, path: &summary.path };
+        let about = About {
+            title: &title,
+            facts: &facts,
+            warnings: &summary.warnings,
+            lapses: &summary.lapses,
+            path: &summary.path,
+        };
         file::save(path, collector.page(&about), &others)?;
     }
     if config.json == Some(true) { print::json(&summary) } else { Ok(()) }
 }
 
-/// The summary in a few lines: what was done, what was found, and how much it helped.
+/// The summary in a few lines: how much it helped, what was done, and what was found.
 fn facts(summary: &Summary) -> Vec<String> {
     let how = match (summary.taps, summary.causal) {
         _ if summary.piped => format!("{}, causally, as the input is a pipe", summary.algorithm),
@@ -123,5 +129,6 @@ fn facts(summary: &Summary) -> Vec<String> {
     );
     let mut found = print::findings(&summary.findings);
     found.extend(summary.resampled_from_hz.map(|hz| format!("the reference was resampled from {hz} Hz")));
-    [done, found.join(", "), summary.verdict.clone()].into_iter().filter(|line| !line.is_empty()).collect()
+    let verdict = [&summary.verdict].into_iter().chain(&summary.details).cloned();
+    verdict.chain([done, found.join(", ")]).filter(|line| !line.is_empty()).collect()
 }

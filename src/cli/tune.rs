@@ -68,6 +68,7 @@ pub fn run(args: Args) -> Result<()> {
             study.replay(|primaries, reference, outputs| collector.push(primaries, reference, outputs))?;
         collector.show_tuning(advice, &curves);
         let about = About {
+            lapses: &[],
             title: &take.primary.source.name,
             facts: &facts,
             warnings: &advice.warnings,

@@ -4,5 +4,7 @@ pub mod coherence;
 pub mod delay;
 pub mod depth;
 pub mod drift;
+pub mod lag;
 pub mod mains;
+pub mod resemblance;
 pub mod spectrum;

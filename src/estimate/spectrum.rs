@@ -39,14 +39,25 @@ pub struct Analyser {
 impl Analyser {
     /// The length is the power of two that is nearest to `seconds`.
     pub fn new(rate_hz: u32, seconds: f64) -> Self {
-        let size = MIN_FRAME_SIZE.max(1 << (f64::from(rate_hz) * seconds).log2().round() as u32);
+        Self::of_size(rate_hz, 1 << (f64::from(rate_hz) * seconds).log2().round() as u32, 2)
+    }
+
+    /// For long frames: the length is the first from `seconds` up that is quick to transform.
+    pub fn at_least(rate_hz: u32, seconds: f64) -> Self {
+        let least = (f64::from(rate_hz) * seconds) as usize;
+        let [a, b, c] = [2, 3, 5].map(|factor| factor * least.div_ceil(factor).next_power_of_two());
+        Self::of_size(rate_hz, a.min(b).min(c), 4)
+    }
+
+    fn of_size(rate_hz: u32, size: usize, narrowest_band: usize) -> Self {
+        let size = size.max(MIN_FRAME_SIZE);
         // Scaled so that the powers of the bins add up to the mean square.
         let scale = (16.0 / 3.0f32).sqrt() / size as f32;
         Self {
             fft: Fft::new(size),
             window: hann(size).iter().map(|weight| weight * scale).collect(),
             windowed: vec![0.0; size],
-            bands: widening_bands(size / 2, 2, BAND_RATIO),
+            bands: widening_bands(size / 2, narrowest_band, BAND_RATIO),
             bin_hz: f64::from(rate_hz) / size as f64,
         }
     }
@@ -55,7 +66,6 @@ impl Analyser {
         self.fft.size()
     }
 
-    #[cfg(feature = "cli")]
     pub fn bin_hz(&self) -> f64 {
         self.bin_hz
     }
@@ -75,6 +85,17 @@ impl Analyser {
         // The window spreads an offset into the first bin, by just this much.
         let spread = spectrum[0] / 2.0;
         spectrum[1] += spread;
+    }
+
+    /// Both steps at once. A stretch that holds NaN, or overflows, is taken for silence.
+    pub fn finite_frame(&mut self, samples: &[f32], spectrum: &mut Vec<Complex32>) -> Frame {
+        self.transform(samples, spectrum);
+        let frame = self.frame(spectrum);
+        if (frame.power() + frame.offset).is_finite() {
+            return frame;
+        }
+        spectrum.fill(Complex32::ZERO);
+        self.frame(spectrum)
     }
 
     pub fn frame(&self, spectrum: &[Complex32]) -> Frame {
@@ -110,6 +131,18 @@ pub fn quantile(values: impl IntoIterator<Item = f32>, share: f64) -> f32 {
     let mut values: Vec<f32> = values.into_iter().collect();
     let rank = ((values.len() - 1) as f64 * share).round() as usize;
     *values.select_nth_unstable_by(rank, f32::total_cmp).1
+}
+
+/// The value that `share` of the weight lies below, from pairs of a value and its weight. Zero of none.
+pub fn weighted_quantile(pairs: impl IntoIterator<Item = (f32, f32)>, share: f32) -> f32 {
+    let mut pairs: Vec<(f32, f32)> = pairs.into_iter().collect();
+    pairs.sort_unstable_by(|one, other| one.0.total_cmp(&other.0));
+    let mut missing = share * pairs.iter().map(|(_, weight)| weight).sum::<f32>();
+    let reached = pairs.into_iter().find(|(_, weight)| {
+        missing -= weight;
+        missing <= 0.0
+    });
+    reached.map_or(0.0, |(value, _)| value)
 }
 
 #[cfg(test)]

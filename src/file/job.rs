@@ -52,13 +52,14 @@ impl<'a> Job<'a> {
     pub fn run(self, progress: &mut Progress, tap: &mut Tap) -> Result<Summary> {
         memory::check(self.footprint(), self.take.format())?;
         let (take, format, mut summary) = (&self.take, self.take.format(), self.blank_summary());
-        let mut survey = if summary.piped { Survey::new(take) } else { Survey::whole(take)? };
+        let mut survey = if summary.piped { Survey::new(take)? } else { Survey::whole(take)? };
         let engine = self.engine((!summary.piped).then(|| survey.reference_mean_square()))?;
         let output = Output::new(take, &self.destination, self.stamp.as_deref())?;
-        let monitor = match self.settings.algorithm {
+        let mut monitor = match self.settings.algorithm {
             Algorithm::Auto => Monitor::new(format),
             _ => Monitor::sparse(format, take.known_frames()),
         };
+        monitor.follow(&self.settings, &summary.findings);
         let mut sinks = Sinks { output, monitor, tap };
         match engine {
             Some(engine) => self.run_causally(engine, &mut survey, &mut sinks, progress, &mut summary)?,
@@ -67,15 +68,17 @@ impl<'a> Job<'a> {
 
         let Sinks { output, mut monitor, .. } = sinks;
         monitor.follow(&self.settings, &summary.findings);
-        let removed = monitor.removed();
-        (summary.noise_removed_db, summary.verdict) = (removed.decibels(), removed.to_string());
+        monitor.finish();
         summary.frames = survey.frames();
+        let timeline = monitor.timeline();
+        let mut watched = monitor.warnings_given(&timeline);
+        summary.describe(&timeline.clone().without_gain(take.primary.track(0).gain));
         summary.non_finite_samples = survey.non_finite_samples();
         summary.saturated_samples = output.saturated_samples();
-        let learnt = std::mem::replace(&mut summary.warnings, self.config.warnings());
+        let mut learnt = std::mem::replace(&mut summary.warnings, self.config.warnings());
+        learnt.retain(|warning| !monitor.disproves(warning, &timeline));
         summary.warnings.extend(survey.warnings()?.into_iter().chain(learnt).chain(output.warning()));
         // The fit and the monitor can notice the same fault.
-        let mut watched = monitor.warnings();
         watched.retain(|new| summary.warnings.iter().all(|known| known.kind != new.kind));
         summary.warnings.append(&mut watched);
         // A Ctrl-C also ends the program that feeds a pipe, which must not pass for the end of the take.
@@ -117,7 +120,7 @@ impl<'a> Job<'a> {
             sinks.monitor.follow(&self.settings, &pass.engine.findings());
             progress(total_frames.map_or(0.0, |frames| frames_done as f64 / frames as f64))?;
         }
-        survey.refuse_copies()?;
+        survey.finish()?;
 
         let engine = pass.engine;
         (summary.causal, summary.latency_ms) = (true, Some(engine.latency_ms()));

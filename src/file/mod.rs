@@ -53,7 +53,7 @@ use crate::{config::Config, error::Result};
 ///
 /// let (voice, fan) = (Path::new("voice.wav"), Path::new("fan.wav"));
 /// let summary = unhum::clean_file(voice, Some(fan), Path::new("clean.wav"), &unhum::Config::default())?;
-/// println!("{:?} dB of noise removed", summary.noise_removed_db);
+/// println!("{:?} dB of noise removed", summary.cancelled_db);
 /// # Ok::<(), unhum::Error>(())
 /// ```
 pub fn clean_file(

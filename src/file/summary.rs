@@ -1,6 +1,11 @@
 //! What a job found and did.
 
-use crate::{canceller::Findings, config::Algorithm, warning::Warning};
+use crate::{
+    analysis::monitor::{Lapse, Timeline},
+    canceller::Findings,
+    config::Algorithm,
+    warning::Warning,
+};
 
 /// The result of cleaning a recording. Serialised, it is what `unhum process --json` prints.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -24,11 +29,22 @@ pub struct Summary {
     pub resampled_from_hz: Option<u32>,
     /// The engine's latency in a causal run. The output has been moved back by it.
     pub latency_ms: Option<f64>,
-    /// An estimate of how far the noise fell. Zero where there was none; `None` for too short a take.
+    /// An estimate of how far the noise that unhum went after fell, with lapses and damage counted against
+    /// it. Negative if the run made things worse, zero where there was none, and `None` for too short a take.
+    pub cancelled_db: Option<f64>,
+    /// The RMS level of that noise in the primary. `None` where there was none.
+    pub noise_before_dbfs: Option<f64>,
+    /// Its level in the output, damage included.
+    pub noise_after_dbfs: Option<f64>,
+    /// A cautious estimate of how far the whole background fell, with what cannot be cancelled.
     pub noise_removed_db: Option<f64>,
-    /// That estimate in words.
+    /// The stretches in which it did badly, in order of time.
+    pub lapses: Vec<Lapse>,
+    /// The estimates in words: a headline, and what it leaves unsaid.
     #[serde(skip)]
     pub(crate) verdict: String,
+    #[serde(skip)]
+    pub(crate) details: Vec<String>,
     /// The mains frequency, the delay, the step and so on.
     #[serde(flatten)]
     pub findings: Findings,
@@ -52,5 +68,14 @@ impl Summary {
     /// The length of the recording.
     pub fn seconds(&self) -> f64 {
         self.frames as f64 / f64::from(self.rate_hz)
+    }
+
+    /// Fills in what became of the noise. The length must be known.
+    pub(super) fn describe(&mut self, timeline: &Timeline) {
+        let removed = timeline.removed();
+        (self.cancelled_db, self.noise_removed_db) = (removed.cancelled_db(), removed.background_db());
+        [self.noise_before_dbfs, self.noise_after_dbfs] = removed.levels_dbfs();
+        self.lapses = timeline.lapses(self.seconds());
+        (self.verdict, self.details) = (removed.to_string(), removed.details(&self.lapses));
     }
 }

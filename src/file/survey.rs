@@ -27,15 +27,16 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(take: &'a Take) -> Self {
+    pub fn new(take: &'a Take) -> Result<Self> {
         let format = take.format();
-        let likenesses = vec![Likeness::new(take); if format.has_reference { format.primaries } else { 0 }];
-        Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], likenesses }
+        let compared = 0..if format.has_reference { format.primaries } else { 0 };
+        let likenesses = compared.map(|channel| Likeness::new(take, channel)).collect::<Result<_>>()?;
+        Ok(Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], likenesses })
     }
 
     /// Reads a seekable take through, and refuses one whose inputs are the same audio.
     pub fn whole(take: &'a Take) -> Result<Self> {
-        let (mut survey, mut block) = (Self::new(take), Block::default());
+        let (mut survey, mut block) = (Self::new(take)?, Block::default());
         while survey.frames < take.frames() {
             // Integers cannot be damaged, so they have no more to show once they differ from the reference.
             let wanted = take.primary.source.layout.encoding.is_float()
@@ -44,7 +45,7 @@ impl<'a> Survey<'a> {
             read(take, survey.frames, take.block_frames(), &mut block)?;
             survey.add(&block)?;
         }
-        survey.refuse_copies()?;
+        survey.finish()?;
         Ok(survey)
     }
 
@@ -65,8 +66,14 @@ impl<'a> Survey<'a> {
         if waited && self.take.known_frames().is_none() { self.refuse_copies() } else { Ok(()) }
     }
 
-    /// A scaled copy is a fair exercise for a textbook filter, so `lms` and `nlms` get only a warning of that.
-    pub fn refuse_copies(&self) -> Result<()> {
+    /// Says that the take has ended, and refuses one whose inputs were the same audio.
+    pub fn finish(&mut self) -> Result<()> {
+        self.likenesses.iter_mut().for_each(Likeness::finish);
+        self.refuse_copies()
+    }
+
+    /// An altered copy is a fair exercise for a textbook filter, so `lms` and `nlms` get only a warning of that.
+    fn refuse_copies(&self) -> Result<()> {
         let refused = |twin| twin == Twin::Exact || self.take.algorithm == Algorithm::Auto;
         self.copy_message(refused).map(Error::Audio).map_or(Ok(()), Err)
     }

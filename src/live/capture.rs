@@ -34,6 +34,8 @@ const REPORTS: usize = 8;
 pub enum Order {
     Retune(Tuning),
     Bypass(bool),
+    /// Whether the reference is a copy of the primary, and is to be ignored.
+    Copied(bool),
     Replace(Box<Engine>),
 }
 
@@ -151,6 +153,7 @@ impl Capture {
             match self.orders.try_pop() {
                 Some(Order::Retune(tuning)) => self.crossfade.retune(tuning),
                 Some(Order::Bypass(bypassed)) => self.crossfade.bypass(bypassed),
+                Some(Order::Copied(copied)) => self.wiring.copied = copied,
                 Some(Order::Replace(engine)) => self.crossfade.replace(engine),
                 None => {}
             }

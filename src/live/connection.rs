@@ -247,6 +247,13 @@ impl Connection {
         Ok(())
     }
 
+    /// Has the reference ignored while it is a copy of the primary.
+    pub fn mark_copy(&mut self, copied: bool) {
+        if self.report.wiring.copied != copied && self.remote.orders.is_empty() {
+            let _ = self.remote.orders.try_push(Order::Copied(copied));
+        }
+    }
+
     /// Takes in the callbacks' news, and fails if a device has.
     pub fn check(&mut self) -> Result<()> {
         self.remote.retired.clear();

@@ -49,6 +49,13 @@ impl Journal {
         }
     }
 
+    /// Takes back the warnings that have turned out to be false.
+    pub fn withdraw(&mut self, is_false: impl Fn(&Warning) -> bool) {
+        for (warning, _) in self.warnings.extract_if(.., |(warning, _)| is_false(warning)) {
+            self.untold.push(Event::Note(format!("the warning `{}` was a false alarm", warning.kind)));
+        }
+    }
+
     /// Unlike other warnings, this is told every time.
     pub fn warn_of_bad_reload(&mut self, error: &Error) {
         self.warnings.retain(|(known, _)| known.kind != BAD_RELOAD);

@@ -2,27 +2,46 @@
 
 use super::tap;
 use crate::{
-    analysis::monitor::Monitor,
+    analysis::monitor::{Monitor, Removed},
     canceller::Format,
     dsp::level::{decibels, peak},
+    estimate::resemblance::Resemblance,
 };
 
 /// How fast a level falls back from its peak: slower is easier to read, faster follows speech.
 const FALL_DB_PER_SECOND: f64 = 20.0;
+/// How often the noise lately removed is estimated, which takes a millisecond or two.
+const ESTIMATE_SECONDS: f64 = 0.25;
 
 pub struct Meters {
     format: Format,
     pub monitor: Monitor,
+    pub recently_removed: Removed,
+    estimate_age_seconds: f64,
+    /// Of the first primary to the reference.
+    resemblance: Resemblance,
     levels_db: [f64; 3],
 }
 
 impl Meters {
     pub(super) fn new(format: Format) -> Self {
-        Self { format, monitor: Monitor::new(format), levels_db: [decibels(0.0); 3] }
+        Self {
+            format,
+            monitor: Monitor::new(format),
+            recently_removed: Removed::Unknown,
+            estimate_age_seconds: 0.0,
+            resemblance: Resemblance::new(format.rate_hz),
+            levels_db: [decibels(0.0); 3],
+        }
     }
 
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// Whether the reference has so far been a copy of the first primary, if not sample for sample.
+    pub(super) fn hears_a_copy(&self) -> bool {
+        self.resemblance.is_copy()
     }
 
     /// The name and the recent peak, in dBFS, of each signal that there is.
@@ -43,7 +62,15 @@ impl Meters {
         let (primaries, rest) = block.split_at(self.format.primaries * frames);
         let (reference, results) = rest.split_at(frames);
         self.monitor.push(primaries, reference, results);
-        let fall_db = FALL_DB_PER_SECOND * frames as f64 / f64::from(self.format.rate_hz);
+        if self.format.has_reference {
+            self.resemblance.push(primaries, reference);
+        }
+        let seconds = frames as f64 / f64::from(self.format.rate_hz);
+        self.estimate_age_seconds += seconds;
+        if self.estimate_age_seconds >= ESTIMATE_SECONDS {
+            (self.recently_removed, self.estimate_age_seconds) = (self.monitor.recently_removed(), 0.0);
+        }
+        let fall_db = FALL_DB_PER_SECOND * seconds;
         for (level_db, samples) in self.levels_db.iter_mut().zip([primaries, reference, results]) {
             *level_db = decibels(f64::from(peak(samples)).powi(2)).max(*level_db - fall_db);
         }

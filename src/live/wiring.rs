@@ -12,6 +12,8 @@ pub struct Wiring {
     reference_heard: bool,
     /// Whether any sample of the reference has differed from the first primary's.
     distinct: bool,
+    /// Whether the control thread, which can look deeper, has found it to be a copy all the same.
+    pub copied: bool,
     sounding_frames: u64,
     /// The length of the present run of zeros on every channel.
     zero_frames: u64,
@@ -34,7 +36,7 @@ impl Wiring {
 
     /// Whether the reference has so far been a copy of the primary, which would cancel everything.
     pub fn is_doubled(&self) -> bool {
-        !self.distinct
+        !self.distinct || self.copied
     }
 
     pub fn warning(&self, format: Format) -> Option<Warning> {
@@ -50,7 +52,7 @@ impl Wiring {
         } else if self.is_doubled() {
             (
                 "identical_channels",
-                "the two input channels are identical, so this is a mono source and its second channel is \
+                "the two input channels carry the same audio, so this is a mono source and its second channel is \
                  not used; switch the interface to its Pro Audio profile, or pass --no-reference",
             )
         } else if !self.primary_heard {

@@ -102,6 +102,15 @@ impl Chart {
         self
     }
 
+    /// Shades a stretch of the horizontal axis, widely enough to be seen.
+    pub fn shade(mut self, from: f64, to: f64) -> Self {
+        let (x, top, height) = (self.x(from), MARGINS[2], HEIGHT - MARGINS[2] - MARGINS[3]);
+        let width = (self.x(to) - x).max(2.0);
+        self.drawn +=
+            &format!(r#"<rect class="shade" x="{x:.1}" y="{top}" width="{width:.1}" height="{height}"/>"#);
+        self
+    }
+
     /// Fills the plot with the picture at `url`.
     pub fn image(mut self, url: &str) -> Self {
         let [left, right, top, bottom] = MARGINS;

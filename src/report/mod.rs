@@ -17,18 +17,19 @@ use self::{
 };
 use crate::{
     analysis::{
-        monitor::Monitor,
+        monitor::{Lapse, Monitor},
         tune::{Advice, Curves},
     },
     canceller::{Findings, Format},
     config::Settings,
-    dsp::level::peak,
+    dsp::level::{decibels, peak},
+    estimate::depth::Depth,
     warning::Warning,
 };
 
-/// The depth is first read this often. On reaching this many readings, every other one is dropped.
-const FIRST_DEPTH_SECONDS: f64 = 0.25;
-const MOST_DEPTHS: usize = 400;
+/// The noise is drawn with no more points than this, and no further below its highest.
+const NOISE_POINTS: usize = 400;
+const NOISE_RANGE_DB: f64 = 90.0;
 /// The background is the level that this share of the time lies below.
 const BACKGROUND_SHARE: f64 = 0.15;
 /// A longer path is drawn by the extremes of this many groups of taps.
@@ -40,6 +41,7 @@ pub struct About<'a> {
     pub title: &'a str,
     pub facts: &'a [String],
     pub warnings: &'a [Warning],
+    pub lapses: &'a [Lapse],
     /// The learnt filter, shortest lag first.
     pub path: &'a [f32],
 }
@@ -53,9 +55,6 @@ pub struct Collector {
     after: Spectrogram,
     players: Players,
     monitor: Monitor,
-    /// Decibels against seconds.
-    depths: Vec<(f64, f64)>,
-    depth_interval_frames: u64,
     tuning_figures: String,
 }
 
@@ -76,8 +75,6 @@ impl Collector {
             after: Spectrogram::new(format.rate_hz),
             players: Players::new(format.rate_hz),
             monitor,
-            depths: Vec::new(),
-            depth_interval_frames: (FIRST_DEPTH_SECONDS * f64::from(format.rate_hz)) as u64,
             tuning_figures: String::new(),
         }
     }
@@ -89,29 +86,8 @@ impl Collector {
         self.before.push(before);
         self.after.push(after);
         self.players.push(before, after);
-        let mut done = 0;
-        while done < length {
-            let until_reading = self.depth_interval_frames - self.frames % self.depth_interval_frames;
-            let part = done..length.min(done + until_reading as usize);
-            self.monitor.push(
-                &before[part.clone()],
-                reference.get(part.clone()).unwrap_or_default(),
-                &after[part.clone()],
-            );
-            (done, self.frames) = (part.end, self.frames + part.len() as u64);
-            if part.len() as u64 == until_reading {
-                self.read_depth();
-            }
-        }
-    }
-
-    fn read_depth(&mut self) {
-        let seconds = self.seconds();
-        self.depths.extend(self.monitor.recently_removed().decibels().map(|depth_db| (seconds, depth_db)));
-        if self.depths.len() == MOST_DEPTHS {
-            self.depths = self.depths.drain(..).step_by(2).collect();
-            self.depth_interval_frames *= 2;
-        }
+        self.monitor.push(before, reference, after);
+        self.frames += length as u64;
     }
 
     fn seconds(&self) -> f64 {
@@ -135,9 +111,9 @@ impl Collector {
             facts.chain((self.format.primaries > 1).then(|| item("fact", &shown))).chain(warnings).collect();
         let figures = [
             self.players.figure(),
+            self.noise_figure(about.lapses),
             self.spectral_figures(),
             self.tuning_figures.clone(),
-            self.depth_figure(),
             self.path_figure(about.path),
         ];
         format!(
@@ -189,12 +165,36 @@ impl Collector {
         .concat()
     }
 
-    fn depth_figure(&self) -> String {
-        let depth = Axis::around("noise removed (dB)", self.depths.iter().map(|&(_, depth_db)| depth_db));
-        Chart::new(WIDE, Axis::linear("seconds", 0.0, self.seconds()), depth).line("after", &self.depths).figure(
-            "Depth over time",
-            "Estimated over the three seconds before each point. It reads low where the wanted signal leaves no gap.",
-        )
+    fn noise_figure(&self, lapses: &[Lapse]) -> String {
+        let timeline = self.monitor.timeline();
+        if timeline.removed().levels_dbfs()[0].is_none() {
+            return r#"<figure class="wide"><h2>Depth over time</h2><figcaption>No noise was found to be removed.</figcaption></figure>"#.into();
+        }
+        let steps: Vec<(f64, Depth)> = timeline.steps().collect();
+        let [before, after] = [|depth: &Depth| depth.noise, Depth::error].map(|energy| {
+            let point = |group: &[(f64, Depth)]| {
+                let depth: Depth = group.iter().map(|(_, step)| step).sum();
+                (group[0].0 + depth.seconds / 2.0, decibels(energy(&depth) / depth.seconds))
+            };
+            steps.chunks(steps.len().div_ceil(NOISE_POINTS)).map(point).collect::<Vec<_>>()
+        });
+        let levels = || before.iter().chain(&after).map(|&(_, level)| level);
+        let highest = levels().fold(f64::MIN, f64::max);
+        let lowest = levels().fold(highest, f64::min).max(highest - NOISE_RANGE_DB);
+        let time = Axis::linear("seconds", 0.0, self.seconds());
+        let chart = Chart::new(WIDE, time, Axis::linear("dBFS", lowest - 5.0, highest + 5.0));
+        let shaded = if lapses.is_empty() { "" } else { " It did badly in the shaded stretches." };
+        lapses
+            .iter()
+            .fold(chart, |chart, lapse| chart.shade(lapse.from_seconds, lapse.to_seconds))
+            .line("before", &before)
+            .line("after", &after)
+            .figure(
+                "Depth over time",
+                &format!(
+                    "The estimated level of the noise that unhum went after, with damage counted as noise.{shaded}"
+                ),
+            )
     }
 
     fn path_figure(&self, path: &[f32]) -> String {

@@ -5,6 +5,7 @@ mod engine;
 mod files;
 mod live;
 mod scores;
+mod summary;
 mod support;
 mod tuning;
 mod two_pass;

@@ -4,8 +4,8 @@ use super::Monitor;
 use crate::canceller::Format;
 
 /// A channel's spectra are kept only up to a fixed frequency, but the frames that it is filling are whole.
-const SPECTRA_BYTES: u64 = 4 << 20;
-const BYTES_PER_HZ: u64 = 2;
+const SPECTRA_BYTES: u64 = 5 << 20;
+const BYTES_PER_HZ: u64 = 4;
 
 impl Monitor {
     pub fn footprint(format: Format) -> u64 {

@@ -1,7 +1,7 @@
 //! Which warnings a run has earned.
 
 use super::{
-    Channel, Monitor,
+    Channel, Monitor, Timeline,
     verdict::{self, Signs},
 };
 use crate::{
@@ -22,9 +22,15 @@ const IDLE_SHARE: f64 = 0.15;
 impl Monitor {
     /// All that seems wrong with the run so far. This takes a few milliseconds.
     pub fn warnings(&self) -> Vec<Warning> {
-        let depth = self.whole_depth();
-        let step =
-            self.fixed_step().and_then(|step| verdict::step_too_large(depth, step, self.share_of_bound()));
+        self.warnings_given(&self.timeline())
+    }
+
+    /// The same, for one who has the timeline already.
+    pub fn warnings_given(&self, timeline: &Timeline) -> Vec<Warning> {
+        let depth = timeline.total();
+        let step = self
+            .fixed_step()
+            .and_then(|step| verdict::step_too_large(depth, step, self.gauge.share_of_bound()?));
         let primaries = self.channels.iter().enumerate().map(|(index, channel)| match self.channels.len() {
             1 => ("the primary".to_owned(), &channel.primary),
             count => (format!("primary {} of {count}", index + 1), &channel.primary),
@@ -35,16 +41,39 @@ impl Monitor {
         self.wiring_warning(depth).into_iter().chain(step).chain(clipping).collect()
     }
 
-    /// One fault can look like another, so only the likeliest is named.
-    fn wiring_warning(&self, depth: Depth) -> Option<Warning> {
+    /// Whether the run has shown a warning to be false, be it the canceller's or an earlier one of these.
+    pub fn disproves(&self, warning: &Warning, timeline: &Timeline) -> bool {
+        match warning.kind {
+            // The voice reaches the reference late too, and may be all that it hears once a machine stops.
+            "reference_late" => {
+                self.has_proved(timeline.total()) || self.judged().any(|signs| signs.echo > 0)
+            }
+            // Until the primary's talker has spoken, an interview looks like a swapped pair.
+            "swapped" => self.judged().any(|signs| signs.is_voiced()),
+            "reference_leak" => self.judged().any(|signs| signs.leaks_only_in_quiet()),
+            "unrelated_reference" => self.judged().any(|signs| signs.related > 0),
+            _ => false,
+        }
+    }
+
+    fn has_proved(&self, depth: Depth) -> bool {
+        let removed_db = decibels(depth.background / (depth.background_left + depth.damage));
+        removed_db > PROOF_OF_RELATION_DB && self.findings.mains_hz.is_none()
+    }
+
+    /// The signs of each channel that has any.
+    fn judged(&self) -> impl Iterator<Item = Signs> {
         let signs = self.channels.iter().map(|channel| {
             let mut signs = channel.past_signs;
             signs += self.signs(channel, self.kept());
             signs
         });
-        let judged: Vec<Signs> = signs.filter(|signs| signs.frames > 0).collect();
-        let removed_db = decibels(depth.noise / (depth.left + depth.damage));
-        let proven = removed_db > PROOF_OF_RELATION_DB && self.findings.mains_hz.is_none();
+        signs.filter(|signs| signs.frames > 0)
+    }
+
+    /// One fault can look like another, so only the likeliest is named.
+    fn wiring_warning(&self, depth: Depth) -> Option<Warning> {
+        let (judged, proven) = (self.judged().collect::<Vec<_>>(), self.has_proved(depth));
         if judged.is_empty() {
             None
         } else if !proven && judged.iter().all(|signs| signs.related == 0 && signs.frames >= UNRELATED_FRAMES)
@@ -54,10 +83,11 @@ impl Monitor {
             Some(verdict::swapped())
         } else if judged.iter().any(Signs::leaks) {
             Some(verdict::leak())
-        } else if self.is_lms() && depth.subtracted - depth.damage < IDLE_SHARE * depth.noise {
+        } else if self.is_lms() && depth.subtracted - depth.damage < IDLE_SHARE * depth.background {
             let reach = self.settings.taps_at(self.format.rate_hz) as f64 / f64::from(self.format.rate_hz);
             self.lag_seconds(&self.channels[0])
                 .filter(|lag| !(0.0..reach).contains(lag))
+                .filter(|&lag| lag >= 0.0 || judged[0].echo == 0)
                 .map(verdict::out_of_reach)
         } else {
             None

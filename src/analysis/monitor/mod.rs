@@ -3,28 +3,32 @@
 
 mod clipping;
 mod footprint;
+mod gauge;
 mod judge;
-mod lag;
 #[cfg(feature = "cli")]
 mod recent;
 mod removed;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod verdict;
-
-use std::ops::Range;
 
 #[cfg(feature = "cli")]
 pub use recent::Band;
 pub use removed::Removed;
+pub use timeline::{Lapse, Timeline};
 
-use self::{clipping::Clipping, lag::LowBand, verdict::Signs};
+use self::{
+    clipping::Clipping,
+    gauge::{Adaptation, Gauge},
+    verdict::Signs,
+};
 use crate::{
     canceller::{Findings, Format, Step},
     config::{Algorithm, Settings},
     dsp::fft::Complex32,
     estimate::{
-        depth::{Depth, Run},
+        lag::LowBand,
         spectrum::{Analyser, Frame},
     },
 };
@@ -33,8 +37,8 @@ use crate::{
 const FRAME_SECONDS: f64 = 0.04;
 /// Frames are judged this many at a time. More see fainter signs; fewer bear more drift.
 const RUN_FRAMES: usize = 256;
-/// About three seconds: what "recently" means.
-const RECENT_FRAMES: usize = 64;
+/// So many more are kept, so that the last run is never too short to judge.
+const SPARE_FRAMES: usize = 64;
 /// A sparse monitor still looks at about this many frames, if there are so many.
 const SPARSE_FRAMES: u64 = 96;
 const SPARSEST_STRIDE: u64 = 8;
@@ -53,11 +57,10 @@ pub struct Monitor {
     gap_frames: usize,
     reference: Input,
     channels: Vec<Channel>,
-    spectra: [Vec<Complex32>; 2],
+    spectrum: Vec<Complex32>,
     settings: Settings,
     findings: Findings,
-    /// Of all the frames that are no longer kept.
-    past_depth: Depth,
+    gauge: Gauge,
 }
 
 #[derive(Clone)]
@@ -71,9 +74,6 @@ struct Input {
 #[derive(Clone)]
 struct Channel {
     primary: Input,
-    pending_output: Vec<f32>,
-    output: Vec<Frame>,
-    subtracted: Vec<Frame>,
     past_signs: Signs,
 }
 
@@ -83,13 +83,7 @@ impl Monitor {
         let low_band = LowBand::new(format.rate_hz);
         let input =
             Input { pending: Vec::new(), frames: Vec::new(), clipping: Clipping::default(), low_band };
-        let channel = Channel {
-            primary: input.clone(),
-            pending_output: Vec::new(),
-            output: Vec::new(),
-            subtracted: Vec::new(),
-            past_signs: Signs::default(),
-        };
+        let channel = Channel { primary: input.clone(), past_signs: Signs::default() };
         Self {
             format,
             analyser: Analyser::new(format.rate_hz, FRAME_SECONDS),
@@ -99,10 +93,10 @@ impl Monitor {
             gap_frames: 0,
             reference: input,
             channels: vec![channel; format.primaries],
-            spectra: Default::default(),
+            spectrum: Vec::new(),
             settings: Settings::default(),
             findings: Findings::default(),
-            past_depth: Depth::default(),
+            gauge: Gauge::new(format, false),
         }
     }
 
@@ -112,12 +106,18 @@ impl Monitor {
         let monitor = Self::new(format);
         let enough = SPARSE_FRAMES * monitor.analyser.size() as u64;
         let stride = total_frames.map_or(1, |frames| (frames / enough).clamp(1, SPARSEST_STRIDE));
-        Self { stride: stride as usize, thins_out: true, ..monitor }
+        Self { stride: stride as usize, thins_out: true, gauge: Gauge::new(format, true), ..monitor }
     }
 
-    /// Tells the monitor which canceller it is watching. Call it after each block, or now and then.
+    /// Tells the monitor which canceller it is watching. Call it before the first block, and now and then.
     pub fn follow(&mut self, settings: &Settings, findings: &Findings) {
         (self.settings, self.findings) = (*settings, *findings);
+        let half_step = self.fixed_step().unwrap_or(0.0) / 2.0;
+        self.gauge.adaptation = match settings.algorithm {
+            Algorithm::Auto => Adaptation::Auto,
+            Algorithm::Lms => Adaptation::Lms(half_step * settings.taps_at(self.format.rate_hz) as f64),
+            Algorithm::Nlms => Adaptation::Nlms(half_step),
+        };
     }
 
     /// Takes a block of any length. `outputs` lines up with `primaries`, and both hold one channel
@@ -125,16 +125,17 @@ impl Monitor {
     pub fn push(&mut self, primaries: &[f32], reference: &[f32], outputs: &[f32]) {
         let length = primaries.len() / self.format.primaries;
         let reference = self.format.has_reference.then_some(reference);
+        self.gauge.push(primaries, reference, outputs);
         let mut done = 0;
         while done < length {
             let skipped = self.gap_frames.min(length - done);
-            let missing = self.analyser.size() - self.channels[0].pending_output.len();
+            let missing = self.analyser.size() - self.channels[0].primary.pending.len();
             // The low bands hold only seconds, so a sparse monitor fills them once.
-            let listening = self.stride == 1 || self.kept() * self.stride < LISTENED_FRAMES;
+            let listening =
+                reference.is_some() && (self.stride == 1 || self.kept() * self.stride < LISTENED_FRAMES);
             let part = done..(done + skipped + missing).min(length);
             for (index, channel) in self.channels.iter_mut().enumerate() {
                 channel.primary.push(&primaries[index * length..][part.clone()], skipped, listening);
-                channel.pending_output.extend(&outputs[index * length..][part.clone()][skipped..]);
             }
             if let Some(reference) = reference {
                 self.reference.push(&reference[part.clone()], skipped, listening);
@@ -147,54 +148,44 @@ impl Monitor {
         }
     }
 
+    /// Says that the recording has ended.
+    pub fn finish(&mut self) {
+        self.gauge.finish();
+    }
+
     fn take_frame(&mut self) {
         // Digital silence says nothing of the floor under the sound around it.
-        let is_silent = |samples: &[f32]| samples.iter().all(|&sample| sample == 0.0);
-        if self
-            .channels
-            .iter()
-            .all(|channel| is_silent(&channel.primary.pending) && is_silent(&channel.pending_output))
+        let is_silent = |channel: &Channel| channel.primary.pending.iter().all(|&sample| sample == 0.0);
+        let wanted = self.format.has_reference && !self.channels.iter().all(is_silent);
+        for input in self.channels.iter_mut().map(|channel| &mut channel.primary).chain([&mut self.reference])
         {
-            self.reference.pending.clear();
-            for channel in &mut self.channels {
-                channel.primary.pending.clear();
-                channel.pending_output.clear();
-            }
-
-            return;
+            input
+                .frames
+                .extend(wanted.then(|| self.analyser.finite_frame(&input.pending, &mut self.spectrum)));
+            input.pending.clear();
         }
-        let (analyser, [primary, output]) = (&mut self.analyser, &mut self.spectra);
-        if self.format.has_reference {
-            self.reference.frames.push(take(analyser, &mut self.reference.pending, primary));
+        if wanted {
+            let size = self.analyser.size();
+            self.gap_frames = (self.stride - 1) * size + self.jitter.usize(..size / 2);
         }
-        for channel in &mut self.channels {
-            channel.primary.frames.push(take(analyser, &mut channel.primary.pending, primary));
-            channel.output.push(take(analyser, &mut channel.pending_output, output));
-            primary.iter_mut().zip(&*output).for_each(|(primary, output)| *primary -= output);
-            channel.subtracted.push(analyser.frame(primary));
-        }
-        self.gap_frames = (self.stride - 1) * analyser.size() + self.jitter.usize(..analyser.size() / 2);
-        if self.kept() == RUN_FRAMES + RECENT_FRAMES {
+        if self.kept() == RUN_FRAMES + SPARE_FRAMES {
             self.retire_run();
         }
     }
 
     fn kept(&self) -> usize {
-        self.channels[0].output.len()
+        self.reference.frames.len()
     }
 
     /// Keeps only the conclusions of the oldest frames.
     fn retire_run(&mut self) {
-        self.past_depth += self.depth(0..RUN_FRAMES);
         for index in 0..self.channels.len() {
             let signs = self.signs(&self.channels[index], RUN_FRAMES);
             let channel = &mut self.channels[index];
             channel.past_signs += signs;
-            for frames in [&mut channel.primary.frames, &mut channel.output, &mut channel.subtracted] {
-                frames.drain(..RUN_FRAMES);
-            }
+            channel.primary.frames.drain(..RUN_FRAMES);
         }
-        self.reference.frames.drain(..RUN_FRAMES.min(self.reference.frames.len()));
+        self.reference.frames.drain(..RUN_FRAMES);
         if self.thins_out {
             self.stride = SPARSEST_STRIDE as usize;
         }
@@ -212,39 +203,14 @@ impl Monitor {
         }
     }
 
-    /// That step over its bound, or 0.
-    fn share_of_bound(&self) -> f64 {
-        let frames = &self.reference.frames;
-        let mean_square = frames.iter().map(|frame| f64::from(frame.power() + frame.offset)).sum::<f64>()
-            / frames.len().max(1) as f64;
-        let trace = self.settings.taps_at(self.format.rate_hz) as f64 * mean_square;
-        self.fixed_step().unwrap_or(0.0)
-            * if self.settings.algorithm == Algorithm::Nlms { 0.5 } else { trace / 2.0 }
+    /// The depth since the start, as the mean of the channels. This takes a few milliseconds.
+    pub fn timeline(&self) -> Timeline {
+        self.gauge.timeline()
     }
 
-    fn depth(&self, frames: Range<usize>) -> Depth {
-        let (mut depth, share_of_bound) = (Depth::default(), self.is_lms().then(|| self.share_of_bound()));
-        for channel in self.channels.iter().filter(|_| !frames.is_empty()) {
-            let run = Run {
-                primary: &channel.primary.frames[frames.clone()],
-                output: &channel.output[frames.clone()],
-                subtracted: &channel.subtracted[frames.clone()],
-                reference: self.reference.frames.get(frames.clone()).unwrap_or_default(),
-            };
-            depth += Depth::measure(run, self.analyser.bands(), share_of_bound);
-        }
-        depth
-    }
-
-    fn whole_depth(&self) -> Depth {
-        let mut depth = self.past_depth;
-        depth += self.depth(0..self.kept());
-        depth
-    }
-
-    /// The noise removed since the start, over all channels.
+    /// The noise removed since the start.
     pub fn removed(&self) -> Removed {
-        Removed::new(self.whole_depth(), self.is_lms())
+        self.timeline().removed()
     }
 }
 
@@ -257,16 +223,4 @@ impl Input {
         }
         self.pending.extend(&samples[skipped..]);
     }
-}
-
-/// Empties `pending` into a frame. One that holds NaN, or overflows, is taken for silence.
-fn take(analyser: &mut Analyser, pending: &mut Vec<f32>, spectrum: &mut Vec<Complex32>) -> Frame {
-    analyser.transform(pending, spectrum);
-    pending.clear();
-    let frame = analyser.frame(spectrum);
-    if (frame.power() + frame.offset).is_finite() {
-        return frame;
-    }
-    spectrum.fill(Complex32::ZERO);
-    analyser.frame(spectrum)
 }

@@ -140,10 +140,7 @@ fn a_test_tone_over_a_pure_hum_is_a_good_pair() {
             let case =
                 format!("{frames} frames, {silent_frames} silent, floor {floor}: {}", monitor.removed());
             assert_eq!(kinds(&monitor), [""; 0], "{case}");
-            let Removed::Measured { background_db, cancellable_db } = monitor.removed() else {
-                panic!("{case}")
-            };
-            assert!(cancellable_db.unwrap_or(background_db) > 10.0, "{case}");
+            assert!(monitor.removed().cancelled_db() > Some(10.0), "{case}");
         }
     }
 }
@@ -215,7 +212,7 @@ fn the_estimate_follows_the_true_score_of_lms_and_only_large_steps_are_warned_of
     for scene in [take.fan_scene(take.voice(), &take.short_path(130)), take.hum_scene(take.voice(), 50.0)] {
         for (share, eats) in [(0.0003, false), (0.001, false), (0.05, true), (0.2, true)] {
             let (monitor, score) = watch_lms(&scene, share);
-            let estimate = monitor.removed().decibels().unwrap();
+            let estimate = monitor.removed().cancelled_db().unwrap();
             assert!((estimate - score).abs() < 4.0, "{estimate} for {score} at {share}");
             assert_eq!(kinds(&monitor), if eats { vec!["step_too_large"] } else { vec![] }, "at {share}");
         }
@@ -230,8 +227,10 @@ fn the_estimate_follows_a_known_depth() {
         let left = scaled(&delayed(&noise, 5000), 10f32.powf(-depth_db / 20.0));
         let noisier = Scene { primary: sum(&scene.primary, &left), ..scene.clone() };
         let output = sum(&scene.wanted, &left);
-        let estimate = watch(&noisier, &output).removed().decibels().unwrap();
-        assert!((estimate - noisier.score(&output)).abs() < 2.5, "{estimate} for {depth_db}");
+        let (removed, score) = (watch(&noisier, &output).removed(), noisier.score(&output));
+        let [cancelled, background] = [removed.cancelled_db(), removed.background_db()].map(Option::unwrap);
+        assert!((cancelled - score).abs() < 4.0, "{cancelled} for {score}");
+        assert!((score.min(25.0) - 5.0..score + 1.5).contains(&background), "{background} for {score}");
     }
 }
 
@@ -242,8 +241,35 @@ fn a_lapse_and_a_copy_of_the_voice_count_against_the_estimate() {
     lapsed[16_000..32_000].copy_from_slice(&scene.primary[16_000..32_000]);
     let coloured = sum(&scene.wanted, &scaled(&delayed(&scene.wanted, 30), 0.25));
     for output in [lapsed, coloured] {
-        let (estimate, score) = (watch(&scene, &output).removed().decibels().unwrap(), scene.score(&output));
+        let (estimate, score) =
+            (watch(&scene, &output).removed().cancelled_db().unwrap(), scene.score(&output));
         assert!((estimate - score).abs() < 3.0, "{estimate} for {score}");
+    }
+}
+
+#[test]
+fn hum_that_is_left_is_told_from_the_notes_over_it() {
+    let take = Take::new(3, RATE_HZ, 12.0);
+    let hum = scaled(&take.hum(60.0), 0.05);
+    let scene = take.mix(take.held_notes(), &hum, &hum);
+    let cancelled =
+        |left: f32| watch(&scene, &sum(&scene.wanted, &scaled(&hum, left))).removed().cancelled_db();
+    assert!(cancelled(0.0) > Some(25.0), "{:?}", cancelled(0.0));
+    assert!((cancelled(0.3).unwrap() - 10.5).abs() < 4.0, "{:?}", cancelled(0.3));
+}
+
+#[test]
+fn a_lapse_longer_than_what_is_kept_counts_at_either_end() {
+    let take = Take::new(4, 8_000, 60.0);
+    let scene = take.fan_scene(take.voice(), &take.short_path(60));
+    for (from, to) in [(0, 30), (30, 60)] {
+        let (mut output, lapse) = (scene.wanted.clone(), from * 8_000..to * 8_000);
+        output[lapse.clone()].copy_from_slice(&scene.primary[lapse]);
+        let timeline = watch(&scene, &output).timeline();
+        let (cancelled, lapses) = (timeline.removed().cancelled_db().unwrap(), timeline.lapses(60.0));
+        assert!((cancelled - 3.0).abs() < 1.0, "{cancelled} with a lapse from {from} s");
+        let [first, last] = [lapses[0].from_seconds, lapses[lapses.len() - 1].to_seconds];
+        assert!((first - from as f64).abs() < 1.0 && (last - to as f64).abs() < 1.0, "{lapses:?}");
     }
 }
 
@@ -270,7 +296,7 @@ fn memory_is_bounded_and_blocks_do_not_matter() {
         let [primary, reference, output] =
             [&scene.primary, &scene.reference, &scene.wanted].map(|audio| &audio[start..][..100]);
         monitor.push(primary, reference, output);
-        assert!(monitor.kept() < RUN_FRAMES + RECENT_FRAMES);
+        assert!(monitor.kept() < RUN_FRAMES + SPARE_FRAMES && monitor.gauge.glimpses().len() < RUN_FRAMES);
     }
     assert_eq!(monitor.removed(), watch(&scene, &scene.wanted).removed());
 }

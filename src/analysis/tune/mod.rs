@@ -166,7 +166,7 @@ impl<'a> Finals<'a> {
         let (algorithm, taps, auto) =
             (self.best.settings.algorithm, self.best.taps(), self.two_pass.removed());
         // An error against the two-pass result comes on top of the noise that that result has left.
-        let left = 10f64.powf(-auto.decibels().unwrap_or(0.0).max(0.0) / 10.0);
+        let left = 10f64.powf(-auto.background_db().unwrap_or(0.0).max(0.0) / 10.0);
         let whole_db = |error_share: f64| depth_db(left + error_share * (1.0 - left));
         let other_db = |is_auto: bool| {
             let trial = self.others.iter().find(|trial| (trial.settings.step == Step::Auto) == is_auto);
@@ -187,7 +187,7 @@ impl<'a> Finals<'a> {
             wiener_db: whole_db(wiener_error),
             given_step_db: other_db(false),
             auto_step_db: other_db(true),
-            auto_db: auto.decibels(),
+            auto_db: auto.background_db(),
             auto,
             from_seconds: seconds(self.stretch.start as f64),
             to_seconds: seconds((self.stretch.start + self.stretch.frames()) as f64),

@@ -40,7 +40,7 @@ pub fn draw(frame: &mut Frame, session: &Session, log: &VecDeque<Event>) {
     let width = frame.area().width;
     let mut facts = vec![title(session, meters), Line::default()];
     facts.extend(meters.levels().map(|(name, db)| level(name, db, width)));
-    facts.extend([Line::default(), row("noise", meters.monitor.recently_removed().to_string())]);
+    facts.extend([Line::default(), row("noise", meters.recently_removed.to_string())]);
     facts.extend([filter(session), timing(session)]);
 
     // All the warnings that fit, and the latest note.

@@ -202,8 +202,13 @@ fn print_table(rows: &[Row], ignored_files: u64) -> u64 {
         let (tally, result, details) = match outcome {
             Outcome::Cleaned(summary) => {
                 let kinds = summary.warnings.iter().map(|warning| format!("; warning: {}", warning.kind));
-                let details =
-                    format!("{:.1} s, {}{}", summary.seconds(), summary.verdict, String::from_iter(kinds));
+                let lapses = match summary.lapses.as_slice() {
+                    [] => String::new(),
+                    [only] => format!("; did badly at {only}"),
+                    [first, more @ ..] => format!("; did badly at {first} and in {} more", more.len()),
+                };
+                let (seconds, verdict) = (summary.seconds(), &summary.verdict);
+                let details = format!("{seconds:.1} s, {verdict}{lapses}{}", String::from_iter(kinds));
                 (&mut cleaned, "cleaned", details)
             }
             Outcome::Skipped { older_version: None } => {

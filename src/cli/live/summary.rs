@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::{
+    analysis::monitor::Removed,
     canceller::Findings,
     cli::print::{self, count},
     config::Algorithm,
@@ -23,6 +24,9 @@ pub struct Summary<'a> {
     device_drift_ppm: Option<i64>,
     xruns: u64,
     reloads: u64,
+    cancelled_db: Option<f64>,
+    noise_before_dbfs: Option<f64>,
+    noise_after_dbfs: Option<f64>,
     noise_removed_db: Option<f64>,
     #[serde(flatten)]
     findings: Findings,
@@ -31,13 +35,16 @@ pub struct Summary<'a> {
     weights: &'a [f32],
     warnings: Vec<&'a Warning>,
     #[serde(skip)]
-    closing_lines: Vec<String>,
+    verdict: Vec<String>,
+    #[serde(skip)]
+    recorded: Vec<String>,
 }
 
 impl<'a> Summary<'a> {
     pub fn new(session: &'a Session, outcome: &'a Outcome, reloads: u64) -> Self {
         let (status, meters, taps) = (session.status(), session.meters(), session.taps());
-        let removed = meters.map(|meters| meters.monitor.removed());
+        let removed = meters.map_or(Removed::Unknown, |meters| meters.monitor.removed());
+        let [noise_before_dbfs, noise_after_dbfs] = removed.levels_dbfs();
         let recorded = outcome
             .take
             .iter()
@@ -54,12 +61,16 @@ impl<'a> Summary<'a> {
             device_drift_ppm: status.clock_drift_ppm,
             xruns: session.xruns(),
             reloads,
-            noise_removed_db: removed.as_ref().and_then(|removed| removed.decibels()),
+            cancelled_db: removed.cancelled_db(),
+            noise_before_dbfs,
+            noise_after_dbfs,
+            noise_removed_db: removed.background_db(),
             findings: status.findings,
             taps,
             weights: if taps.is_some() { &outcome.weights } else { &[] },
             warnings: session.journal.warnings().collect(),
-            closing_lines: removed.iter().map(ToString::to_string).chain(recorded).collect(),
+            verdict: meters.map(|_| removed.to_string()).into_iter().chain(removed.details(&[])).collect(),
+            recorded: recorded.collect(),
         }
     }
 }
@@ -71,7 +82,7 @@ impl fmt::Display for Summary<'_> {
         let mut found = print::findings(&self.findings);
         found.extend(self.device_drift_ppm.map(|ppm| format!("the devices' clocks differ by {ppm} ppm")));
         let found = found.join(", ");
-        let lines = [&found].into_iter().chain(&self.closing_lines);
+        let lines = self.verdict.iter().chain([&found]).chain(&self.recorded);
         lines.filter(|line| !line.is_empty()).try_for_each(|line| write!(formatter, "\n  {line}"))
     }
 }
@@ -82,7 +93,7 @@ pub fn status_line(session: &Session) -> String {
     let mut parts = Vec::new();
     if let Some(meters) = session.meters() {
         parts.extend(meters.levels().map(|(name, db)| format!("{name} {db:.0} dBFS")));
-        parts.push(meters.monitor.recently_removed().to_string());
+        parts.push(meters.recently_removed.to_string());
     }
     parts.extend(status.round_trip_ms.map(|ms| format!("round trip {ms:.1} ms")));
     parts.extend([format!("load {:.0}%", 100.0 * status.load), count(session.xruns(), "xrun")]);

@@ -28,6 +28,13 @@ const NOISE_COHERENCE: f32 = 0.35;
 /// Bursts of noise keep more than this share of the lulls' coherence.
 const FOREIGN_SHARE: f32 = 0.7;
 
+/// A reference with less than this share of the primary's power may be hearing only its echo.
+const ECHO_SHARE: f32 = 0.1;
+/// A voice bursts in at least this share of the cells, even over noise as loud as itself.
+pub const VOICE_SHARE: f32 = 0.012;
+/// And it bursts anew in at least this share.
+pub const VOICE_ONSETS: f32 = 0.003;
+
 /// What a run of frames shows. Shares are of its cells, a cell being one band in one frame.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Relation {
@@ -50,6 +57,8 @@ pub struct Relation {
     pub noise_bursts_in_primary: bool,
     /// The reference's bursts are foreign to the primary, as they agree with it worse than its lulls do.
     pub foreign_bursts: bool,
+    /// The reference comes and goes like a voice, and is often faint while the primary is loud.
+    pub faint_echo: bool,
     /// How well the reference follows the primary's wanted signal, from 0 to 1. Zero if chance could explain it.
     pub leak: f32,
 }
@@ -115,9 +124,22 @@ impl Relation {
         relation.foreign_bursts = steady.is_significant()
             && bursts.coherence() < FOREIGN_SHARE * lulls.coherence().max(steady.coherence());
         relation.explained = explained(primary, reference);
+        relation.faint_echo = relation.reference_onsets > VOICE_ONSETS && is_faint(primary, reference);
         relation.leak = leak.strength(steady.is_significant());
         relation
     }
+
+    /// Whether the primary comes and goes as speech and music do.
+    pub fn primary_performs(&self) -> bool {
+        self.bursts > VOICE_SHARE && self.onsets > VOICE_ONSETS
+    }
+}
+
+fn is_faint(primary: &[Frame], reference: &[Frame]) -> bool {
+    let loud = quantile(primary.iter().map(Frame::power), 0.7);
+    let pairs = primary.iter().map(Frame::power).zip(reference.iter().map(Frame::power));
+    let ratios = pairs.filter(|&(heard, _)| heard >= loud).map(|(heard, source)| source / heard);
+    quantile(ratios, 0.25) < ECHO_SHARE
 }
 
 fn explained(primary: &[Frame], reference: &[Frame]) -> f32 {

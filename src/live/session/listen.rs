@@ -17,9 +17,10 @@ impl Session {
     pub(super) fn listen(&mut self) {
         let settings = self.settings();
         let (State::Running(connection), Some(meters)) = (&mut self.state, &mut self.meters) else { return };
-        meters.push(&connection.for_meters.drain());
         self.status = connection.status();
         meters.monitor.follow(&settings, &self.status.findings);
+        meters.push(&connection.for_meters.drain());
+        connection.mark_copy(meters.hears_a_copy());
         if let Some(round_trip_ms) = self.status.round_trip_ms.filter(|_| !self.announced) {
             let [input, output] = connection.names();
             self.journal.note(format!(
@@ -43,9 +44,13 @@ impl Session {
         let (State::Running(connection), Some(meters)) = (&self.state, &self.meters) else { return };
         let report = connection.report;
         let mut warnings = report.findings.warnings(report.latency_ms);
+        let timeline = meters.monitor.timeline();
+        let disproved = |warning: &Warning| meters.monitor.disproves(warning, &timeline);
+        warnings.retain(|warning| !disproved(warning));
+        self.journal.withdraw(disproved);
         // Dead or doubled channels would draw the monitor's warnings too, with the wrong cures.
         if report.wiring.warning(connection.format).is_none() && !report.wiring.is_doubled() {
-            warnings.extend(meters.monitor.warnings());
+            warnings.extend(meters.monitor.warnings_given(&timeline));
         }
         let xruns = self.xruns();
         if xruns >= TELLING_XRUNS && mem::replace(&mut self.judged_xruns, xruns) < xruns {

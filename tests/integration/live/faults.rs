@@ -114,6 +114,15 @@ fn identical_channels_are_named_and_not_cancelled_to_silence() {
 }
 
 #[test]
+fn a_channel_doubled_at_another_level_is_named_too() {
+    let (mut card, scene) = (Card::new(), fan_scene(12.0));
+    card.plug_in(&scene.primary, &signals::scaled(&signals::delayed(&scene.primary, -3), -0.5));
+    let mut run = card.live("--input raw");
+    run.wait_to_say("same audio", 1);
+    assert!(warning_kinds(&run.interrupt()).contains(&"identical_channels"));
+}
+
+#[test]
 fn an_input_of_zeros_points_to_the_permission() {
     let mut card = Card::new();
     card.plug_in(&[], &[]);

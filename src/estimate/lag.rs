@@ -28,9 +28,31 @@ pub struct LowBand {
 
 impl LowBand {
     pub fn new(rate_hz: u32) -> Self {
+        Self::keeping(rate_hz, |_| KEPT_SAMPLES)
+    }
+
+    /// Of all these samples, however many.
+    pub fn of(rate_hz: u32, samples: &[f32]) -> Self {
+        let mut band = Self::keeping(rate_hz, |factor| (samples.len() / factor).next_power_of_two().max(64));
+        band.push(samples);
+        band
+    }
+
+    fn keeping(rate_hz: u32, span: impl Fn(usize) -> usize) -> Self {
         let factor = (rate_hz / THINNED_RATE_HZ).max(1);
         let rate_hz = f64::from(rate_hz) / f64::from(factor);
-        Self { factor: factor as usize, rate_hz, sum: 0.0, summed: 0, history: History::new(KEPT_SAMPLES) }
+        Self {
+            factor: factor as usize,
+            rate_hz,
+            sum: 0.0,
+            summed: 0,
+            history: History::new(span(factor as usize)),
+        }
+    }
+
+    /// The frames that make one of its samples.
+    pub fn factor(&self) -> usize {
+        self.factor
     }
 
     pub fn push(&mut self, samples: &[f32]) {
@@ -49,7 +71,7 @@ impl LowBand {
 
     /// How many seconds after `reference` this signal repeats it, if it does.
     pub fn lag_behind(&self, reference: &Self) -> Option<f64> {
-        let size = 2 * KEPT_SAMPLES;
+        let size = 2 * self.history.span();
         let mut fft = Fft::new(size);
         let [heard, source] = [self, reference].map(|band| band.spectrum(&mut fft));
         let mut phases: Vec<_> =
@@ -66,11 +88,11 @@ impl LowBand {
 
     /// Both ends are faded, as an abrupt one would line up with any click in the other signal.
     fn spectrum(&self, fft: &mut Fft) -> Vec<Complex32> {
-        let kept = self.history.latest(KEPT_SAMPLES);
+        let kept = self.history.latest(self.history.span());
         let heard = &kept[kept.iter().take_while(|&&sample| sample == 0.0).count()..];
         let mut padded = vec![0.0; fft.size()];
         let faded = heard.iter().zip(hann(heard.len())).map(|(sample, weight)| sample * weight);
-        padded[KEPT_SAMPLES - heard.len()..].iter_mut().zip(faded).for_each(|(slot, sample)| *slot = sample);
+        padded[kept.len() - heard.len()..].iter_mut().zip(faded).for_each(|(slot, sample)| *slot = sample);
         let mut spectrum = vec![Complex32::ZERO; fft.bins()];
         fft.forward(&mut padded, &mut spectrum);
         spectrum

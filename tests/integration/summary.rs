@@ -1,0 +1,190 @@
+//! What `process` says of a run, against what is known to have happened.
+
+use std::ops::Range;
+
+use serde_json::Value;
+use signals::{Scene, Take, at_rms, delayed, difference, rms, scaled, sum, through, wav};
+
+use crate::support::{Scratch, warning_kinds};
+
+const RATE_HZ: u32 = 16_000;
+const PROCESS: &str = "process primary.wav reference.wav -o out.wav --force";
+const AUTO: [&str; 2] = ["", "--causal"];
+
+/// The result, and the true depth.
+fn clean(scene: &Scene, flags: &str) -> (Value, f64) {
+    let scratch = Scratch::new();
+    scene.save(scratch.path(""));
+    let result = scratch.json(&format!("{PROCESS} {flags}"));
+    let output = wav::load_mono(scratch.path("out.wav"));
+    // An offset is no sound, and the figures leave it out.
+    let offset = difference(&output, &scene.wanted).iter().sum::<f32>() / output.len() as f32;
+    (result, scene.score(&difference(&output, &vec![offset; output.len()])))
+}
+
+fn number(result: &Value, key: &str) -> f64 {
+    result[key].as_f64().unwrap_or_else(|| panic!("no {key} in {result}"))
+}
+
+fn duct(take: Take) -> Scene {
+    take.fan_scene(take.voice(), &take.short_path(130))
+}
+
+fn silenced(mut audio: Vec<f32>, seconds: Range<usize>) -> Vec<f32> {
+    audio[seconds.start * RATE_HZ as usize..seconds.end * RATE_HZ as usize].fill(0.0);
+    audio
+}
+
+#[test]
+fn the_figures_follow_the_truth_with_every_algorithm() {
+    let take = Take::new(1, RATE_HZ, 12.0);
+    let other_fan = at_rms(&take.with_seed(2).hiss(1.0), 0.03);
+    let half_heard = Scene { primary: sum(&duct(take).primary, &other_fan), ..duct(take) };
+    let scenes =
+        [("duct", duct(take)), ("hum", take.hum_scene(take.voice(), 50.0)), ("half heard", half_heard)];
+    for (name, scene) in scenes {
+        let noise_dbfs = 20.0 * f64::from(rms(&difference(&scene.primary, &scene.wanted))).log10();
+        for flags in ["", "--causal", "--algorithm lms", "--algorithm nlms"] {
+            let (result, truth) = clean(&scene, flags);
+            let [cancelled, before, after, background] =
+                ["cancelled_db", "noise_before_dbfs", "noise_after_dbfs", "noise_removed_db"]
+                    .map(|key| number(&result, key));
+            let case =
+                format!("{name} {flags}: {cancelled} and {background} for {truth}, from {before} dBFS");
+            assert!((truth.min(40.0) - 6.0..truth + 8.0).contains(&cancelled), "{case}");
+            assert!(background < truth + 2.0, "{case}");
+            assert!((before - noise_dbfs).abs() < 2.0 && (before - after - cancelled).abs() < 0.11, "{case}");
+        }
+    }
+}
+
+#[test]
+fn quiet_hum_under_a_guitar_is_reported_as_gone() {
+    let take = Take::new(2, RATE_HZ, 12.0);
+    let scene = take.mix(take.held_notes(), &at_rms(&take.hum_pickup(60.0, 1), 0.003), &take.hum(60.0));
+    let (result, truth) = clean(&scene, "");
+    assert!(
+        truth > 30.0 && (20.0..truth + 10.0).contains(&number(&result, "cancelled_db")),
+        "{truth}: {result}"
+    );
+    assert_eq!(result["lapses"], serde_json::json!([]));
+}
+
+#[test]
+fn a_dropout_is_placed_in_time_in_words_json_and_the_report() {
+    let (scratch, scene) = (Scratch::new(), duct(Take::new(3, RATE_HZ, 12.0)));
+    Scene { reference: silenced(scene.reference.clone(), 5..7), ..scene }.save(scratch.path(""));
+    let result = scratch.json(PROCESS);
+    assert!((number(&result, "cancelled_db") - 7.8).abs() < 1.5, "{result}");
+    let [lapse] = &result["lapses"].as_array().unwrap()[..] else { panic!("{result}") };
+    for (key, truth) in [("from_seconds", 5.0), ("to_seconds", 7.0)] {
+        assert!((number(lapse, key) - truth).abs() < 0.5, "{lapse}");
+    }
+    let said = scratch.exits(0, &format!("{PROCESS} --report page.html"));
+    assert!(said.lines().any(|line| line.starts_with("primary.wav: lowered the noise by about")), "{said}");
+    let page = std::fs::read_to_string(scratch.path("page.html")).unwrap();
+    assert!(said.contains("did badly at 0:0") && page.contains("did badly at 0:0"), "{said}");
+    assert_eq!(page.matches(r#"<rect class="shade""#).count(), 1);
+}
+
+#[test]
+fn a_run_that_made_things_worse_says_so() {
+    let (scratch, take) = (Scratch::new(), Take::new(4, RATE_HZ, 12.0));
+    let scene = take.mix(take.voice(), &at_rms(&take.hum_pickup(50.0, 1), 0.002), &take.hum(50.0));
+    scene.save(scratch.path(""));
+    let said = scratch.exits(0, &format!("{PROCESS} --algorithm nlms --step 0.05"));
+    assert!(scene.score(&wav::load_mono(scratch.path("out.wav"))) < -6.0);
+    assert!(said.contains("made it worse"), "{said}");
+}
+
+#[test]
+fn a_clean_take_has_no_noise_to_report() {
+    let take = Take::new(5, RATE_HZ, 4.0);
+    let (result, _) = clean(&take.clean_scene(take.voice(), &take.fan()), "");
+    assert!(result["cancelled_db"] == 0.0 && result["noise_before_dbfs"].is_null(), "{result}");
+}
+
+#[test]
+fn an_interview_is_not_called_swapped() {
+    let take = Take::new(6, RATE_HZ, 24.0);
+    let (guest, host) = (silenced(take.voice(), 0..18), silenced(take.with_seed(7).voice(), 18..24));
+    let across = |audio: &[f32], seed| scaled(&through(audio, &take.with_seed(seed).room(0.4)), 0.1);
+    let fan = scaled(&take.fan(), 0.15);
+    let scene = Scene {
+        rate_hz: RATE_HZ,
+        primary: sum(&sum(&guest, &across(&host, 1)), &through(&fan, &take.short_path(130))),
+        reference: sum(&sum(&host, &across(&guest, 2)), &fan),
+        wanted: guest,
+    };
+    for flags in AUTO {
+        let (result, _) = clean(&scene, flags);
+        assert!(
+            warning_kinds(&result).iter().all(|kind| !["swapped", "reference_late"].contains(kind)),
+            "{flags}: {result}"
+        );
+    }
+}
+
+#[test]
+fn a_fan_that_stops_or_starts_gets_no_warning_and_a_late_reference_does() {
+    let take = Take::new(8, RATE_HZ, 36.0);
+    for off in [14..36, 0..22] {
+        let fan = silenced(take.fan(), off.clone());
+        let mut scene = take.mix(take.voice(), &at_rms(&through(&fan, &take.short_path(130)), 0.016), &fan);
+        let echo = at_rms(&delayed(&through(&scene.wanted, &take.room(0.3)), 100), 0.005);
+        scene.reference = sum(&scene.reference, &echo);
+        for flags in AUTO {
+            assert_eq!(warning_kinds(&clean(&scene, flags).0), [""; 0], "off for {off:?} {flags}");
+        }
+    }
+    let scene = duct(Take::new(8, RATE_HZ, 8.0));
+    for gain in [1.0, 0.01] {
+        let late = Scene { reference: scaled(&delayed(&scene.reference, 640), gain), ..scene.clone() };
+        assert_eq!(warning_kinds(&clean(&late, "--causal").0), ["reference_late"]);
+    }
+}
+
+#[test]
+fn altered_copies_of_a_take_are_refused() {
+    let (scratch, take) = (Scratch::new(), Take::new(9, 44_100, 6.0));
+    for audio in [take.fan_scene(take.voice(), &take.short_path(130)).primary, take.music()] {
+        wav::save_pcm(scratch.path("take.wav"), take.rate_hz, &[&audio], 16);
+        scratch.shell("sox take.wav a.wav pad 1 gain -1 dither -s");
+        for copy in [
+            "sox take.wav b.wav pad 1 gain -1 dither -s",
+            "sox take.wav b.wav pad 4.3 vol -0.4",
+            "sox take.wav b.wav trim 1.5",
+            "sox take.wav -b 8 b.wav gain -n -1",
+            "sox take.wav b.wav rate 16000",
+            "sox take.wav b.wav gain -4 highpass 80 equalizer 2500 1q 4 treble 3",
+            "ffmpeg -v error -y -i take.wav -b:a 96k b.mp3 && ffmpeg -v error -y -i b.mp3 b.wav",
+        ] {
+            scratch.shell(copy);
+            let output = scratch.command("process a.wav b.wav -o out.wav --force").output().unwrap();
+            assert!(crate::support::stderr(&output).contains("same audio"), "{copy}");
+            assert!(!output.status.success() && !scratch.path("out.wav").exists());
+        }
+        scratch.shell(
+            "sox take.wav b.wav pad 0.7 bass 3 gain -4; ! cat a.wav | unhum process - b.wav -o out.wav",
+        );
+    }
+}
+
+#[test]
+fn true_pairs_that_are_nearly_alike_are_not_refused() {
+    let take = Take::new(10, RATE_HZ, 6.0);
+    let (fan, music, silence) = (take.fan(), take.music(), vec![0.0; take.frames]);
+    let faint_voice = scaled(&take.voice(), 0.02);
+    for (name, wanted, source, path) in [
+        ("noise alone, delayed", &silence, &fan, vec![0.0, 0.0, 0.5]),
+        ("music alone, through a duct", &silence, &music, take.short_path(130)),
+        ("a faint voice under noise", &faint_voice, &fan, vec![1.0]),
+        ("a faint voice under music", &faint_voice, &music, vec![1.0]),
+    ] {
+        let primary = sum(&sum(wanted, &take.hiss(1e-5)), &through(source, &path));
+        let scene = Scene { rate_hz: RATE_HZ, wanted: wanted.clone(), primary, reference: source.clone() };
+        for flags in AUTO {
+            assert!(!warning_kinds(&clean(&scene, flags).0).contains(&"same_audio"), "{name} {flags}");
+        }
+    }
+}
