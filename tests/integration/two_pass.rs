@@ -217,6 +217,57 @@ fn rides_out_a_reference_that_drops_out_is_knocked_or_ends_early() {
 }
 
 #[test]
+fn a_voice_that_is_all_the_reference_hears_is_left_bit_identical() {
+    let take = take(30);
+    let path = delayed(&take.room(0.2), 40);
+    for wanted in [take.voice(), take.music()] {
+        let reference = sum(&at_rms(&through(&wanted, &path), 0.004), &take.hiss(2e-4));
+        let scene = Scene { rate_hz: RATE_HZ, primary: wanted.clone(), wanted, reference };
+        let (output, result) = clean_with(&scene, "");
+        assert!(output == scene.wanted && result["delay_ms"].is_null(), "{result}");
+    }
+}
+
+#[test]
+fn the_voice_is_untouched_once_the_fan_has_stopped() {
+    let take = take(31);
+    let mut fan = take.fan();
+    fan[5 * SECOND..].fill(0.0);
+    let scene =
+        take.mix(take.voice(), &at_rms(&through(&delayed(&fan, 32), &take.short_path(60)), 0.016), &fan);
+    let leak = at_rms(&through(&scene.wanted, &delayed(&take.room(0.2), 80)), 0.005);
+    let scene = Scene { reference: sum(&scene.reference, &leak), ..scene };
+    let (output, result) = clean_with(&scene, "");
+    assert!(output[6 * SECOND..] == scene.wanted[6 * SECOND..]);
+    assert!(scene.score(&output) > 35.0, "{:.1} dB", scene.score(&output));
+    assert_near(&result, "delay_ms", 3.0, 2.0);
+}
+
+#[test]
+fn nothing_is_played_into_a_dithered_mute() {
+    let take = take(32);
+    let hum = take.hum_scene(take.voice(), 50.0);
+    for mut scene in [duct(take), hum.clone(), without_reference(hum)] {
+        let mute = 4 * SECOND..9 * SECOND;
+        for signal in [&mut scene.wanted, &mut scene.primary] {
+            signal[mute.clone()].copy_from_slice(&take.hiss(1.5e-5)[mute.clone()]);
+        }
+        let (output, inside) = (clean_with(&scene, "").0, mute.start + 32..mute.end - 32);
+        assert!(output[inside.clone()] == scene.primary[inside]);
+        assert!(scene.score(&output) > 28.0, "{:.1} dB", scene.score(&output));
+    }
+}
+
+#[test]
+fn the_depth_is_back_just_after_a_wild_sample() {
+    let mut scene = duct(take(33));
+    scene.reference[6 * SECOND] = 1e12;
+    let output = clean_with(&scene, "").0;
+    assert!(scene.burst(&output) < 3.0);
+    assert!(scene.score_between(&output, 6 * SECOND + SECOND / 20, 7 * SECOND) > 38.0);
+}
+
+#[test]
 fn a_wanted_tone_that_cancels_one_of_the_noise_is_not_taken_for_harm() {
     let take = take(40);
     let whine: Vec<f32> = (0..12 * SECOND).map(|frame| (0.093 * frame as f64).sin() as f32).collect();

@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::{
-    spectra::{Spectra, Stft, planned, power_of_two_near, vectorised},
+    spectra::{Spectra, Stft, planned, power_of_two_near},
     warp::Alignment,
-    weights::Weigher,
+    weights::{Weigher, weighted},
 };
 use crate::dsp::{
     fft::Complex32,
@@ -42,20 +42,7 @@ impl Whitened {
     /// which must cover the longer one, and more so that far delays do not wrap around.
     pub fn new(rate_hz: f64, signal: &[f32], start: i64, room: usize) -> Self {
         let decimation = power_of_two_near(rate_hz / SEARCH_RATE_HZ);
-        let slow = Stft::new(power_of_two_near(0.04 * rate_hz / decimation as f64).max(32));
-        let fast = Stft::new(slow.size() * decimation);
-        let mut spectra = Spectra::new(signal.len().div_ceil(fast.hop()) + 1, slow.bins());
-        fast.analyse(signal, &mut spectra);
-        let weights = Weigher::new(&fast, signal, 0..signal.len()).weights(&spectra);
-        let mut samples = slow.synthesise(signal.len() / decimation, |frame, spectrum| {
-            let factors = spectra.row(frame).iter().zip(weights.row(frame));
-            vectorised!(
-                spectrum
-                    .iter_mut()
-                    .zip(factors)
-                    .for_each(|(cell, (own, weight))| *cell = own * weight.sqrt())
-            );
-        });
+        let mut samples = whitened(rate_hz, signal, decimation);
         let middle = samples.len() / 2;
         let mut fft = planned((room / decimation).next_power_of_two().max(64));
         samples.resize(fft.size(), 0.0);
@@ -70,6 +57,16 @@ impl Whitened {
             spectrum,
         }
     }
+}
+
+/// `signal` with every cell of time and frequency at about one level, at a rate that is `decimation` times lower.
+pub fn whitened(rate_hz: f64, signal: &[f32], decimation: usize) -> Vec<f32> {
+    let slow = Stft::new(power_of_two_near(0.04 * rate_hz / decimation as f64).max(32));
+    let fast = Stft::new(slow.size() * decimation);
+    let mut spectra = Spectra::new(signal.len().div_ceil(fast.hop()) + 1, slow.bins());
+    fast.analyse(signal, &mut spectra);
+    let weights = Weigher::new(&fast, signal, 0..signal.len()).weights(&spectra);
+    weighted(&slow, &spectra, &weights, signal.len() / decimation)
 }
 
 #[derive(Clone, Copy)]

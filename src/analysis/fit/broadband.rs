@@ -6,11 +6,15 @@ use super::{
     align::{self, Whitened},
     follow::{Regression, slip},
     leak,
+    mutes::remainder,
     path::{self, Fitted, Path, Shape, Source},
     pieces::{Cutter, Patchwork, Piece, Span},
-    spectra::{add_scaled, difference},
+    slips::{self, Slip},
+    spectra::add_scaled,
+    stopped::{self, Crossing},
     warp::Alignment,
 };
+use crate::dsp::level::energy;
 
 const MOST_DRIFT_ROUNDS: usize = 8;
 /// Each round costs a fit of the path, and gains less than the one before.
@@ -25,12 +29,34 @@ const DRIFT_VARIANCES: f64 = 25.0;
 const SETTLED_SHARE: f64 = 0.05;
 /// Primaries whose delays differ by less than this share of the lags before the strongest arrival share a source.
 const SHARED_LEAD: f64 = 0.125;
+/// A path with this share of the gain of a known leak is that leak again. The noise's own path has far less.
+const LIKE_LEAK: f64 = 0.4;
 
 #[derive(Clone)]
 pub struct Model {
     pub alignment: Alignment,
     pub path: Path,
     is_long: bool,
+}
+
+impl Model {
+    /// What the path makes of a reference that starts at frame `start`, over the first `frames` of the stretch.
+    pub fn predict(&self, reference: &[f32], start: i64, frames: usize) -> Vec<f32> {
+        self.path.filter(&self.alignment.read(
+            reference,
+            start,
+            Shape { frames, ..self.path.shape }.padded(0),
+        ))
+    }
+}
+
+/// What is asked about the primary at hand.
+#[derive(Clone, Copy, Default)]
+pub struct Task {
+    /// Turns a gain from the reference to the primary into one between the signals as they were given.
+    pub unit: f64,
+    /// Whether the noise is to be taken as never changing, with no cuts and no sway.
+    pub is_steady: bool,
 }
 
 /// Which `Source` is meant.
@@ -46,7 +72,8 @@ struct View {
 pub struct Reference {
     rate_hz: f64,
     samples: Vec<f32>,
-    /// The same with its steady hum taken out, if it has any.
+    /// Its steady hum, which goes on through a dropout, and the rest of it, if it has any hum.
+    hum: Vec<f32>,
     humless: Option<Vec<f32>>,
     /// The frame of the stretch at which the samples start.
     start: i64,
@@ -54,6 +81,9 @@ pub struct Reference {
     expected: Alignment,
     /// The alignment of the primary at hand.
     located: Alignment,
+    task: Task,
+    /// The gain of the path that proved to be the wanted signal's leak, if one has.
+    leak_gain: Option<f64>,
     room: usize,
     whitened: Whitened,
     last_source: Option<(View, Arc<Source>)>,
@@ -63,21 +93,25 @@ impl Reference {
     pub fn new(
         rate_hz: f64,
         samples: Vec<f32>,
-        humless: Option<Vec<f32>>,
+        hum: Option<Vec<f32>>,
         start: i64,
         expected: Alignment,
         frames: usize,
     ) -> Self {
         let farthest = ((align::FARTHEST_SECONDS * rate_hz) as usize).min(frames.max(samples.len()));
         let room = samples.len().max((samples.len() + frames) / 2 + farthest).max(frames);
+        let humless = hum.as_ref().map(|hum| remainder(&samples, hum));
         let whitened = Whitened::new(rate_hz, humless.as_ref().unwrap_or(&samples), start, room);
         Self {
             rate_hz,
             samples,
+            hum: hum.unwrap_or_default(),
             humless,
             start,
             expected,
             located: expected,
+            task: Task::default(),
+            leak_gain: None,
             room,
             whitened,
             last_source: None,
@@ -85,7 +119,8 @@ impl Reference {
     }
 
     /// Turns to a new primary. Tells whether the two have noise in common at some delay.
-    pub fn locate(&mut self, primary: &[f32]) -> bool {
+    pub fn locate(&mut self, primary: &[f32], task: Task) -> bool {
+        (self.task, self.leak_gain) = (task, None);
         let found = self.search(primary, &Span::whole(primary.len()));
         let shared = self.last_source.as_ref().zip(found).filter(|((last, source), found)| {
             let apart = (last.alignment.delay_frames - found.delay_frames).abs();
@@ -98,8 +133,8 @@ impl Reference {
     /// The noise in the primary that was last located, in as many pieces as it needs.
     /// `earlier` is a model of all of it to go on from.
     pub fn find(&mut self, primary: &[f32], is_humless: bool, earlier: Option<&Model>) -> Patchwork<Model> {
-        let rate_hz = self.rate_hz;
-        let fit = |span: &Span, parent: Option<&Model>| {
+        let (rate_hz, is_steady) = (self.rate_hz, self.task.is_steady);
+        let mut fit = |span: &Span, parent: Option<&Model>| {
             let is_whole = span.frames.len() == primary.len() && span.trusted.len() == primary.len();
             let (primary, earlier) = (&primary[span.frames.clone()], earlier.filter(|_| is_whole));
             let known = earlier.or(parent).map_or(self.located, |model| model.alignment);
@@ -112,7 +147,29 @@ impl Reference {
             };
             self.fit(primary, &span.trusted, view, earlier.map(|model| &model.path))
         };
+        if is_steady {
+            return Patchwork::of(0..primary.len(), fit(&Span::whole(primary.len()), None));
+        }
         Cutter { rate_hz, primary, fit }.run()
+    }
+
+    /// Whether some of the reference was found to hold only the wanted signal.
+    pub fn has_leaked(&self) -> bool {
+        self.leak_gain.is_some()
+    }
+
+    /// The jumps in the delay of a primary, by the frames of the samples.
+    pub fn slips(&self, primary: &[f32], alignment: Alignment) -> Vec<Slip> {
+        let aligned = alignment.read(
+            self.humless.as_ref().unwrap_or(&self.samples),
+            self.start,
+            0..primary.len() as i64,
+        );
+        let in_samples = |slip: Slip| Slip {
+            frame: slip.frame - alignment.delay_at(slip.frame as f64).round() as i64 - self.start,
+            ..slip
+        };
+        slips::find(self.rate_hz, primary, &aligned).into_iter().map(in_samples).collect()
     }
 
     fn search(&self, primary: &[f32], span: &Span) -> Option<Alignment> {
@@ -154,6 +211,9 @@ impl Reference {
                 return Piece::nothing(primary.len(), suspect);
             };
             let regression = Regression::new(&source.stft, &fitted, &fitted.noise);
+            if self.is_leak(&source, primary, &view, &path, &fitted.noise, &regression) {
+                return Piece::nothing(primary.len(), stopped::running_time(source.aligned()));
+            }
             let leftovers = regression.leftovers();
             let (slip_frames, evidence) = slip(&leftovers);
             let drift = view.alignment.drift;
@@ -184,6 +244,29 @@ impl Reference {
         }
     }
 
+    /// Whether a path that predicts `noise` only predicts the wanted signal from its leak.
+    fn is_leak(
+        &mut self,
+        source: &Source,
+        primary: &[f32],
+        view: &View,
+        path: &Path,
+        noise: &[f32],
+        regression: &Regression,
+    ) -> bool {
+        let delay_frames = view.alignment.delay_at(view.frames.start as f64) + path.strongest_lag();
+        let heard = energy(source.aligned());
+        let [gain, primary_gain] =
+            [noise, primary].map(|signal| self.task.unit * (energy(signal) / heard).sqrt());
+        if self.leak_gain.is_some_and(|known| gain > LIKE_LEAK * known) {
+            return true;
+        }
+        let crossing = Crossing { path, delay_frames, gain, primary_gain };
+        let found = stopped::leak_gain(self.rate_hz, crossing, regression.residual, &regression.regressor);
+        self.leak_gain = self.leak_gain.or(found);
+        found.is_some()
+    }
+
     /// Fits the gain's sway and the path in turn. Returns the noise, and how many free numbers it took.
     fn follow_sway(
         &self,
@@ -194,16 +277,19 @@ impl Reference {
         regression: Regression,
     ) -> (Vec<f32>, f64) {
         let mut noise = first.noise.clone();
-        let mut freedom = regression.correct(Some(self.rate_hz), &mut noise);
+        let mut freedom =
+            if self.task.is_steady { 0.0 } else { regression.add_sway(self.rate_hz, &mut noise) };
         drop(regression);
         let (mut path, mut steady) = (first.path.clone(), first.noise.clone());
         let mut rounds = if freedom > 0.0 { SWAY_ROUNDS } else { 0 };
         while rounds > 0 {
             add_scaled(&mut noise, -1.0, &steady);
-            let fitted = path::fit(source, &difference(primary, &noise), trusted, path.as_ref());
+            let fitted = path::fit(source, &remainder(primary, &noise), trusted, path.as_ref());
             add_scaled(&mut noise, 1.0, &fitted.noise);
-            let added = Regression::new(&source.stft, &fitted, &noise)
-                .correct((rounds > 1).then_some(self.rate_hz), &mut noise);
+            let sway = |noise: &mut [f32]| {
+                Regression::new(&source.stft, &fitted, noise).add_sway(self.rate_hz, noise)
+            };
+            let added = if rounds > 1 { sway(&mut noise) } else { 0.0 };
             (freedom, rounds) = (freedom.max(added), if added > 0.0 { rounds - 1 } else { 0 });
             (path, steady) = (fitted.path, fitted.noise);
         }
@@ -212,8 +298,7 @@ impl Reference {
 
     /// What a model of the whole stretch makes of the hum in the reference.
     pub fn carried_hum(&self, model: &Model) -> Vec<f32> {
-        let hum = difference(&self.samples, self.humless.as_ref().unwrap_or(&self.samples));
-        model.path.filter(&model.alignment.read(&hum, self.start, model.path.shape.padded(0)))
+        model.predict(&self.hum, self.start, model.path.shape.frames)
     }
 
     /// Takes what the wanted signal has leaked into the reference back out of the noise.

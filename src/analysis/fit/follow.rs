@@ -1,4 +1,4 @@
-//! What a fixed path leaves undone: a clock that drifts, a gain that sways, and a reference that hears too much.
+//! What a fixed path leaves undone: a clock that drifts, and a gain that sways.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use super::{
     leftovers::{CELLS, Leftovers},
     path::Fitted,
     smoother::{Series, best, narrowed, roughnesses},
-    spectra::{Grid, Spectra, Stft, add_scaled, vectorised},
+    spectra::{Grid, Spectra, Stft, add_scaled, octaves, vectorised},
 };
 use crate::dsp::fft::Complex32;
 
@@ -18,12 +18,6 @@ const SWAY: (f64, f64) = (1e-9, 30.0);
 const SWAY_COST: f64 = 15.0;
 /// What seems to sway in fewer bands than this is a wanted tone beating with one of the noise's.
 const FEWEST_SWAYING_BANDS: usize = 3;
-/// A band counts as made louder when its power has grown by this factor.
-const LOUDER: f32 = 2.0;
-/// Harm in fewer bands than this may be a wanted tone that happens to cancel one of the noise's. It counts only
-/// if the predicted noise is this many times its usual power.
-const FEWEST_HARMED_BANDS: usize = 3;
-const UNUSUAL: f32 = 6.0;
 
 /// A residual, and the signal whose gain in it is in question.
 pub struct Regression<'a> {
@@ -38,9 +32,6 @@ pub struct Regression<'a> {
 struct Band {
     cross: Complex32,
     information: f32,
-    residual_power: f32,
-    primary_power: f32,
-    regressor_power: f32,
 }
 
 impl<'a> Regression<'a> {
@@ -87,51 +78,34 @@ impl<'a> Regression<'a> {
         leftovers
     }
 
-    /// The first bin of each band, which is about an octave wide, and the end of the last.
-    fn edges(&self) -> Vec<usize> {
-        let bins = self.weights.bins;
-        let octaves =
-            std::iter::successors(Some(8), |edge| Some(2 * edge)).take_while(|&edge| edge < bins - 1);
-        std::iter::once(0).chain(octaves).chain([bins]).collect()
-    }
-
-    fn bands(&self, edges: &[usize]) -> Grid<Band> {
-        let mut bands = Grid::<Band>::new(self.weights.frames(), edges.len() - 1);
+    fn bands(&self, octaves: &[Range<usize>]) -> Grid<Band> {
+        let mut bands = Grid::<Band>::new(self.weights.frames(), octaves.len());
         bands.cells.par_chunks_mut(bands.bins).enumerate().with_min_len(64).for_each(|(frame, row)| {
             let (errors, regressor, weights) =
                 (self.residual.row(frame), self.regressor.row(frame), self.weights.row(frame));
-            for (band, edges) in row.iter_mut().zip(edges.windows(2)) {
-                let bins = edges[0]..edges[1];
+            for (band, bins) in row.iter_mut().zip(octaves.iter().cloned()) {
                 for ((error, own), weight) in
                     errors[bins.clone()].iter().zip(&regressor[bins.clone()]).zip(&weights[bins])
                 {
                     band.cross += error * own.conj() * weight;
                     band.information += own.norm_sqr() * weight;
-                    band.residual_power += error.norm_sqr();
-                    band.primary_power += (error + own).norm_sqr();
-                    band.regressor_power += own.norm_sqr();
                 }
             }
         });
         bands
     }
 
-    /// Where the regressor is the predicted noise: adds to `noise` the sway of its gain, if a rate is given and
-    /// there is one, and returns how many free numbers that took. Otherwise takes out what does harm.
-    pub fn correct(&self, rate_hz: Option<f64>, noise: &mut [f32]) -> f64 {
-        let edges = self.edges();
-        let survey = Survey { regression: self, bands: self.bands(&edges), edges };
-        let freedom = rate_hz.map_or(0.0, |rate_hz| survey.sway(rate_hz, noise));
-        if freedom == 0.0 {
-            survey.guard(noise);
-        }
-        freedom
+    /// Where the regressor is the predicted noise: adds to `noise` the sway of its gain, if there is one, and
+    /// returns how many free numbers that took.
+    pub fn add_sway(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
+        let octaves = octaves(8, self.weights.bins);
+        Survey { regression: self, bands: self.bands(&octaves), octaves }.sway(rate_hz, noise)
     }
 }
 
 struct Survey<'a> {
     regression: &'a Regression<'a>,
-    edges: Vec<usize>,
+    octaves: Vec<Range<usize>>,
     bands: Grid<Band>,
 }
 
@@ -178,46 +152,14 @@ impl Survey<'_> {
         freedom
     }
 
-    /// Takes the noise away again wherever it makes the primary louder, as when the reference alone is knocked.
-    fn guard(&self, noise: &mut [f32]) {
-        let (frames, count) = (self.bands.frames(), self.bands.bins);
-        let is_harmed = |cell: usize| {
-            let (frame, band) = (cell / count, cell % count);
-            let around =
-                || (frame.saturating_sub(1)..frames.min(frame + 2)).map(|frame| self.bands.row(frame)[band]);
-            let is_louder =
-                around().map(|band| band.residual_power - LOUDER * band.primary_power).sum::<f32>() > 0.0;
-            // A tone can cancel another by chance, but then the bins beside it still want their noise removed.
-            let is_unwanted = around().map(|band| band.cross.re + 0.5 * band.information).sum::<f32>() < 0.0;
-            is_louder && is_unwanted
-        };
-        let harmed = (0..frames * count).map(is_harmed).collect::<Vec<_>>();
-        let usual: Vec<f32> = (0..count)
-            .map(|band| {
-                (0..frames).map(|frame| self.bands.row(frame)[band].regressor_power).sum::<f32>()
-                    / frames as f32
-            })
-            .collect();
-        let change = |cell: usize| {
-            let (frame, band) = (cell / count, cell % count);
-            let is_wide = || {
-                harmed[frame * count..][..count].iter().filter(|&&harmed| harmed).count()
-                    >= FEWEST_HARMED_BANDS
-            };
-            let is_unusual = || self.bands.cells[cell].regressor_power > UNUSUAL * usual[band];
-            if harmed[cell] && (is_unusual() || is_wide()) { -Complex32::ONE } else { Complex32::ZERO }
-        };
-        self.apply(&Spectra { bins: count, cells: (0..frames * count).map(change).collect() }, noise);
-    }
-
     fn apply(&self, changes: &Spectra, noise: &mut [f32]) {
         if changes.cells.iter().all(|change| *change == Complex32::ZERO) {
             return;
         }
         let correction = self.regression.stft.synthesise(noise.len(), |frame, spectrum| {
             let regressor = self.regression.regressor.row(frame);
-            for (change, edges) in changes.row(frame).iter().zip(self.edges.windows(2)) {
-                let cells = spectrum[edges[0]..edges[1]].iter_mut().zip(&regressor[edges[0]..]);
+            for (change, bins) in changes.row(frame).iter().zip(&self.octaves) {
+                let cells = spectrum[bins.clone()].iter_mut().zip(&regressor[bins.start..]);
                 vectorised!(cells.for_each(|(cell, own)| *cell = own * change));
             }
         });

@@ -3,8 +3,8 @@
 use super::{MOST_STRETCH_FRAMES, STRETCH_SECONDS};
 use crate::canceller::Format;
 
-/// For each frame of a stretch: the work on one primary, and the noise that is kept of each.
-const WORK_BYTES: u64 = 140;
+/// For each frame of a stretch: the work on one primary with a second fit for an accident, and the noise that is kept of each.
+const WORK_BYTES: u64 = 180;
 const NOISE_BYTES: u64 = 6;
 /// Each primary's model, and its share of a block.
 const CHANNEL_BYTES: u64 = 3 << 19;

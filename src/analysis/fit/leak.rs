@@ -6,8 +6,9 @@
 use rayon::prelude::*;
 
 use super::{
+    mutes::remainder,
     path::{self, Path, Source},
-    spectra::{Spectra, add_scaled, difference, vectorised},
+    spectra::{Spectra, add_scaled, vectorised},
 };
 use crate::{analysis::copy_padded, dsp::fft::Complex32};
 
@@ -18,7 +19,7 @@ const AGREEMENT_SIGMAS: f32 = 3.0;
 
 /// Takes the leak out of `noise`, which `path` predicts from `source`.
 pub fn undo(source: &Source, path: &Path, primary: &[f32], noise: &mut [f32]) {
-    let cleaned = difference(primary, noise);
+    let cleaned = remainder(primary, noise);
     if !is_steady_leak(&source.stft.spectra(source.aligned()), &source.stft.spectra(&cleaned)) {
         return;
     }

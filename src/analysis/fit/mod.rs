@@ -1,18 +1,28 @@
 //! The whole-file `auto`: studies each stretch of a recording before it cleans it. See `docs/two-pass.md`.
 
+mod agreement;
 mod align;
 mod broadband;
+mod fader;
 mod follow;
 mod footprint;
+mod guard;
 mod hum;
+mod knocks;
 mod leak;
 mod leftovers;
+mod levels;
+mod mutes;
 mod path;
 mod pieces;
+mod predictor;
 mod separate;
+mod slips;
 mod smoother;
 mod spectra;
+mod stopped;
 mod stretch;
+mod trial;
 mod warp;
 mod weights;
 
@@ -163,11 +173,11 @@ fn outcome(rate_hz: f64, mains_hz: Option<f64>, chiefs: &[(u64, Found)]) -> Outc
             continue;
         };
         let (taps, significant) = (model.path.taps(), model.path.significant.clone());
-        let strongest = smoother::best(taps.iter().map(|tap| tap.abs().into()));
-        let delay_frames =
-            model.alignment.delay_at(-(*start as f64)) + strongest as f64 - model.path.shape.lead() as f64;
+        let lag = model.path.strongest_lag();
+        let delay_frames = model.alignment.delay_at(-(*start as f64)) + lag;
+        let last_lag = significant.end as f64 - model.path.shape.lead() as f64;
         findings.delay_ms.get_or_insert(1e3 * delay_frames / rate_hz);
-        findings.path_ms.get_or_insert(1e3 * significant.end.saturating_sub(strongest) as f64 / rate_hz);
+        findings.path_ms.get_or_insert(1e3 * (last_lag - lag).max(0.0) / rate_hz);
         findings.drift_ppm =
             findings.drift_ppm.or(Some(1e6 * model.alignment.drift).filter(|&drift| drift != 0.0));
         paths.push(taps[significant].iter().map(|tap| tap * found.tap_scale).collect());

@@ -4,18 +4,17 @@ use std::ops::Range;
 
 use super::{
     leftovers::CELLS,
+    predictor::{PREDICTOR_TAPS, Predictor},
     smoother::best,
     spectra::{Stft, difference, power_of_two_near},
     weights::{Weigher, log_likelihoods},
 };
-use crate::learn::wiener::{self, Toeplitz};
 
 /// Choosing the best place for a cut gains some likelihood by itself.
 const CUT_COST: f64 = 50.0;
 const SHORTEST_PIECE_SECONDS: f64 = 0.75;
 /// Each level of cuts costs as much time as the first fit did.
 const DEEPEST: usize = 3;
-const PREDICTOR_TAPS: usize = 16;
 
 /// A part of the primary to be fitted.
 #[derive(Clone, Debug)]
@@ -56,6 +55,12 @@ pub struct Patchwork<Model> {
 }
 
 impl<Model> Patchwork<Model> {
+    /// One piece that covers `frames`.
+    pub fn of(frames: Range<usize>, piece: Piece<Model>) -> Self {
+        let models = piece.model.into_iter().map(|model| (frames.clone(), model)).collect();
+        Self { noise: piece.noise, models, freedom: piece.freedom }
+    }
+
     pub fn empty(frames: usize) -> Self {
         Self { noise: vec![0.0; frames], models: Vec::new(), freedom: 0.0 }
     }
@@ -63,6 +68,11 @@ impl<Model> Patchwork<Model> {
     /// The model, if one covers everything.
     pub fn only(&self) -> Option<&Model> {
         self.models.first().filter(|(frames, _)| frames.len() == self.noise.len()).map(|(_, model)| model)
+    }
+
+    /// Whether there is one model for everything, or none.
+    pub fn is_whole(&self) -> bool {
+        self.models.is_empty() || self.only().is_some()
     }
 
     /// The model that covers most.
@@ -104,8 +114,7 @@ impl<Fit> Cutter<'_, Fit> {
                 return cut;
             }
         }
-        let models = piece.model.into_iter().map(|model| (span.frames.clone(), model)).collect();
-        Patchwork { noise: piece.noise, models, freedom: piece.freedom }
+        Patchwork::of(span.frames.clone(), piece)
     }
 
     /// The spans on either side of a suspect one. They overlap, as the change is known only to a cell or so.
@@ -193,7 +202,7 @@ fn switch_frame(rate_hz: f64, earlier: &[f32], later: &[f32]) -> usize {
 
 /// The splice of two residuals that a linear predictor finds least surprising. A wrong one leaves a step.
 fn exact_switch(earlier: &[f32], later: &[f32], rough: usize) -> usize {
-    let predictor = predictor(&[&earlier[..rough], &later[rough..]].concat());
+    let predictor = Predictor::new(&[&earlier[..rough], &later[rough..]].concat(), 1e-3).taps;
     let surprise = |frame: usize, switch: usize| {
         let at = |frame: usize| f64::from(if frame < switch { earlier[frame] } else { later[frame] });
         (at(frame) - predictor.iter().enumerate().map(|(age, tap)| tap * at(frame - 1 - age)).sum::<f64>())
@@ -210,14 +219,4 @@ fn exact_switch(earlier: &[f32], later: &[f32], rough: usize) -> usize {
     earlier
         .len()
         .min(PREDICTOR_TAPS + best((PREDICTOR_TAPS..earlier.len().saturating_sub(PREDICTOR_TAPS)).map(merit)))
-}
-
-/// A linear predictor, whose errors hold little of a voice's strong partials.
-fn predictor(signal: &[f32]) -> Vec<f64> {
-    let product =
-        |lag: usize| signal.iter().zip(signal.iter().skip(lag)).map(|(a, b)| f64::from(a * b)).sum::<f64>();
-    let scale = 1.001 * product(0) + 1e-30;
-    let lags: Vec<f64> =
-        (0..=PREDICTOR_TAPS).map(|lag| if lag == 0 { 1.0 } else { product(lag) / scale }).collect();
-    wiener::solve(&mut Toeplitz::new(&lags[..PREDICTOR_TAPS]), &lags[1..])
 }

@@ -1,8 +1,11 @@
 //! Sharing the work between the hum model and the path, each of which can explain some of the other's noise.
 
+use std::{borrow::Cow, ops::Range};
+
 use super::{
-    broadband::{Model, Reference},
+    broadband::{Model, Reference, Task},
     hum::{Finder, Phase},
+    mutes::{remainder, silence},
     pieces::{Patchwork, likelihood},
     spectra::{add_scaled, difference},
 };
@@ -19,18 +22,30 @@ pub struct Separation {
 }
 
 impl Separation {
-    pub fn of(primary: &[f32], finder: Finder, reference: Option<&mut Reference>) -> Self {
+    /// The noise is not learnt from the `idle` times.
+    pub fn of(
+        primary: &[f32],
+        idle: &[Range<usize>],
+        finder: Finder,
+        reference: Option<&mut Reference>,
+        task: Task,
+    ) -> Self {
+        let finder = Finder { may_sway: !task.is_steady, may_jump: !task.is_steady, ..finder };
+        let mut shown = Cow::from(primary);
+        if !idle.is_empty() {
+            silence(shown.to_mut(), idle);
+        }
         let Some(reference) = reference else {
             return Self {
-                hum: finder.find(primary),
+                hum: finder.find(&shown),
                 broadband: Patchwork::empty(primary.len()),
                 is_humless: false,
             };
         };
-        let mut chosen = Self::choose(primary, finder, reference);
-        if !chosen.broadband.models.is_empty() {
+        let mut chosen = Self::choose(&shown, finder, reference, task);
+        if !chosen.broadband.models.is_empty() && !task.is_steady {
             reference.undo_leak(
-                &difference(primary, &chosen.hum.noise),
+                &remainder(primary, &chosen.hum.noise),
                 chosen.is_humless,
                 &mut chosen.broadband,
             );
@@ -40,8 +55,8 @@ impl Separation {
 
     /// A humming machine sends its hum down the same path as the rest of its noise, and the path alone is then
     /// exact. Hum from the wiring has gains of its own, and must be kept out of the path.
-    fn choose(primary: &[f32], finder: Finder, reference: &mut Reference) -> Self {
-        let is_related = reference.locate(primary);
+    fn choose(primary: &[f32], finder: Finder, reference: &mut Reference, task: Task) -> Self {
+        let is_related = reference.locate(primary, task);
         if finder.guide.is_none() {
             return Self::path_first(primary, finder, reference);
         }
@@ -65,25 +80,24 @@ impl Separation {
 
     fn path_first(primary: &[f32], finder: Finder, reference: &mut Reference) -> Self {
         let mut broadband = reference.find(primary, false, None);
-        let hum = finder.find(&difference(primary, &broadband.noise));
+        let hum = finder.find(&remainder(primary, &broadband.noise));
         if !hum.models.is_empty() {
-            broadband = reference.find(&difference(primary, &hum.noise), false, broadband.only());
+            broadband = reference.find(&remainder(primary, &hum.noise), false, broadband.only());
         }
         Self { hum, broadband, is_humless: false }
     }
 
     fn hum_first(primary: &[f32], first_finder: Finder, finder: Finder, reference: &mut Reference) -> Self {
         let mut hum = first_finder.find(primary);
-        let mut broadband = reference.find(&difference(primary, &hum.noise), true, None);
+        let mut broadband = reference.find(&remainder(primary, &hum.noise), true, None);
         if !broadband.models.is_empty() {
             // With the reference's hum sent through the path as well, what is left is hum with the grid's true
             // phase, whatever errors the fit of the reference's own hum has made.
             let carried = broadband.only().map(|model| reference.carried_hum(model)).unwrap_or_default();
-            let mut rest = difference(primary, &broadband.noise);
-            add_scaled(&mut rest, -1.0, &carried);
-            hum = finder.find(&rest);
+            add_scaled(&mut broadband.noise, 1.0, &carried);
+            hum = finder.find(&remainder(primary, &broadband.noise));
             add_scaled(&mut hum.noise, 1.0, &carried);
-            broadband = reference.find(&difference(primary, &hum.noise), true, broadband.only());
+            broadband = reference.find(&remainder(primary, &hum.noise), true, broadband.only());
         }
         Self { hum, broadband, is_humless: true }
     }

@@ -1,6 +1,6 @@
 //! Short-time spectra of a stretch of audio, and the way back.
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::{collections::BTreeMap, ops::Range, sync::Mutex};
 
 use rayon::prelude::*;
 
@@ -29,6 +29,14 @@ pub fn planned(size: usize) -> Fft {
 /// The power of two nearest to a number of frames.
 pub fn power_of_two_near(frames: f64) -> usize {
     1 << frames.log2().round().max(0.0) as u32
+}
+
+/// Cuts `count` bins into bands of an octave, after a lowest one of `lowest` bins.
+pub fn octaves(lowest: usize, count: usize) -> Vec<Range<usize>> {
+    let band = |start: usize, end: usize| {
+        (start < count).then_some(start..if end + 1 < count { end } else { count })
+    };
+    std::iter::successors(band(0, lowest), |last| band(last.end, 2 * last.end)).collect()
 }
 
 /// One value for each frequency bin of each frame.

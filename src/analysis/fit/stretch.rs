@@ -4,12 +4,16 @@ use std::ops::Range;
 
 use super::{
     align::FARTHEST_SECONDS,
-    broadband::{Model, Reference},
+    broadband::{Model, Reference, Task},
     hum::{Finder, Guide},
+    knocks::{self, Bursts, Hearing},
+    mutes::{Lulls, silence},
     path::Shape,
     pieces::Span,
     separate::Separation,
+    slips::{self, Slip},
     spectra::{add_scaled, difference},
+    trial::{Fit, Subject, Trial},
     warp::Alignment,
 };
 use crate::{
@@ -20,6 +24,8 @@ use crate::{
 
 /// A result with more than this times the primary's energy is thrown away. Chance alone can add a little.
 const LOUDEST: f64 = 1.01;
+/// A knock is clipped at this many times the peak of the rest, past which rounding would spread it around.
+const WILDEST: f32 = 100.0;
 
 /// What was found in one primary.
 #[derive(Clone, Default)]
@@ -35,13 +41,27 @@ pub struct Found {
     pub was_louder: bool,
 }
 
+/// What is done to the reference before it is used, by the frames of the part that is read.
+#[derive(Clone, Default)]
+struct Repairs {
+    knocks: Vec<Range<usize>>,
+    slips: Vec<Slip>,
+}
+
 pub struct Stretch<'a> {
     recording: &'a dyn Recording,
     frames: Range<u64>,
     mains_hz: Option<f64>,
+    expected: Alignment,
     guide: Option<Guide>,
     reference: Option<Reference>,
     reference_scale: f32,
+    /// The frame of the stretch at which the part of the reference that is read starts.
+    reference_start: i64,
+    repairs: Repairs,
+    /// The bursts that were left in the reference, and the sound of those that were cut out, if any.
+    bursts: Vec<Range<usize>>,
+    knocked: Vec<f32>,
 }
 
 impl<'a> Stretch<'a> {
@@ -52,13 +72,32 @@ impl<'a> Stretch<'a> {
         mains_hz: Option<f64>,
         expected: Alignment,
     ) -> Result<Self> {
+        Self::repaired(recording, frames, mains_hz, expected, Repairs::default())
+    }
+
+    fn with(&self, repairs: Repairs) -> Result<Self> {
+        Self::repaired(self.recording, self.frames.clone(), self.mains_hz, self.expected, repairs)
+    }
+
+    fn repaired(
+        recording: &'a dyn Recording,
+        frames: Range<u64>,
+        mains_hz: Option<f64>,
+        expected: Alignment,
+        repairs: Repairs,
+    ) -> Result<Self> {
         let mut stretch = Self {
             recording,
             frames: frames.clone(),
             mains_hz,
+            expected,
             guide: None,
             reference: None,
             reference_scale: 1.0,
+            reference_start: 0,
+            repairs,
+            bursts: Vec::new(),
+            knocked: Vec::new(),
         };
         let (rate_hz, length) = (stretch.rate_hz(), (frames.end - frames.start) as usize);
         let margin = ((FARTHEST_SECONDS + 1.0) * rate_hz) as i64;
@@ -72,19 +111,34 @@ impl<'a> Stretch<'a> {
             return Ok(stretch);
         }
         recording.read_reference(first, &mut samples)?;
-        remove_offset(&mut samples);
+        stretch.repair(&mut samples);
         let Some(scale) = normalise(&mut samples) else { return Ok(stretch) };
+        stretch.knocked.iter_mut().for_each(|sample| *sample = (*sample * scale).clamp(-WILDEST, WILDEST));
         let start = first - frames.start as i64;
-        let hum = Finder { rate_hz, mains_hz, guide: None, has_reference: false, may_sway: false }.fit(
-            &samples,
-            &Span::whole(samples.len()),
-            true,
-        );
-        let humless = hum.model.is_some().then(|| difference(&samples, &hum.noise));
+        let hum =
+            Finder { rate_hz, mains_hz, guide: None, has_reference: false, may_sway: false, may_jump: false }
+                .fit(&samples, &Span::whole(samples.len()), true);
+        let steady = hum.model.is_some().then_some(hum.noise);
         stretch.guide = hum.model.map(|phase| Guide { phase, offset: -start as f64 - expected.delay_frames });
-        stretch.reference = Some(Reference::new(rate_hz, samples, humless, start, expected, length));
-        stretch.reference_scale = scale;
+        stretch.reference = Some(Reference::new(rate_hz, samples, steady, start, expected, length));
+        (stretch.reference_scale, stretch.reference_start) = (scale, start);
         Ok(stretch)
+    }
+
+    /// Splices the reference, cuts its knocks out and removes its offset.
+    fn repair(&mut self, samples: &mut Vec<f32>) {
+        slips::splice(samples, &self.repairs.slips);
+        let Bursts { ruling, others } = Bursts::find(self.rate_hz(), samples);
+        let knocks = [ruling, self.repairs.knocks.clone()].concat();
+        self.bursts = others;
+        let whole = if knocks.is_empty() { Vec::new() } else { samples.clone() };
+        silence(samples, &knocks);
+        self.knocked = difference(&whole, samples);
+        let offset = offset(samples);
+        // Digital silence, which a dropout leaves, has no offset.
+        for sample in samples.iter_mut().chain(&mut self.knocked) {
+            *sample -= if *sample == 0.0 { 0.0 } else { offset };
+        }
     }
 
     fn rate_hz(&self) -> f64 {
@@ -98,26 +152,70 @@ impl<'a> Stretch<'a> {
         let Some(scale) = normalise(&mut primary) else {
             return Ok((vec![0.0; primary.len()], Found::default()));
         };
-        let (mut noise, mut found) = self.separate(&primary);
-        // Where the primary is digitally silent, there is no noise to take out.
-        let silences = primary.chunk_by(|a, b| (*a == 0.0) == (*b == 0.0));
-        silences.fold(0, |start, run| {
-            if run[0] == 0.0 && run.len() as f64 > (0.005 * self.rate_hz()).max(16.0) {
-                noise[start..][..run.len()].fill(0.0);
-            }
-            start + run.len()
-        });
+        let (mut noise, mut found) = self.best_trial(&primary, scale)?.finish();
         let is_quieter = energy(&difference(&primary, &noise)) <= LOUDEST * energy(&primary);
         if !is_quieter {
             return Ok((vec![0.0; primary.len()], Found { was_louder: true, ..Found::default() }));
         }
         noise.iter_mut().for_each(|sample| *sample = (*sample / scale).clamp(f32::MIN, f32::MAX));
-        found.tap_scale /= scale;
         found.energy = energy(&noise);
         Ok((noise, found))
     }
 
-    fn separate(&mut self, primary: &[f32]) -> (Vec<f32>, Found) {
+    /// Fits a primary that was normalised by `scale`, and again for each kind of accident that the fit shows up.
+    fn best_trial<'p>(&mut self, primary: &'p [f32], scale: f32) -> Result<Trial<'p, Found>> {
+        let (rate_hz, lulls) = (self.rate_hz(), Lulls::find(self.rate_hz(), primary));
+        let fit = &mut |subject: Subject| self.separate(subject, scale);
+        let muted = if lulls.are_sudden { Trial::of_muted(rate_hz, primary, &lulls, fit) } else { None };
+        let unmuted = muted.as_ref().map(Trial::undone);
+        let mut trial = muted.unwrap_or_else(|| Trial::new(rate_hz, primary, fit(Subject::whole(primary))));
+        let has_leaked = self.reference.as_ref().is_some_and(Reference::has_leaked);
+        if has_leaked && trial.fit.freedom == 0.0 {
+            return Ok(trial);
+        }
+        let mut mended: Option<Self> = None;
+        // A voice in the reference would pass for both.
+        for diagnose in [Self::slips, Self::knocks].into_iter().filter(|_| !has_leaked) {
+            let Some(repairs) = diagnose(mended.as_ref().unwrap_or(self), primary, &trial) else { continue };
+            let mut other = self.with(repairs)?;
+            if trial.consider(other.separate(Subject::whole(unmuted.as_deref().unwrap_or(primary)), scale)) {
+                mended = Some(other);
+            }
+        }
+        if unmuted.is_none() {
+            let stretch = mended.as_mut().unwrap_or(self);
+            trial.undo_fader(&lulls, &mut |subject| stretch.separate(subject, scale));
+        }
+        Ok(trial)
+    }
+
+    /// Repairs for the jumps in a primary's delay.
+    fn slips(&self, primary: &[f32], trial: &Trial<Found>) -> Option<Repairs> {
+        let model = trial.fit.found.model.as_ref().filter(|_| !trial.fit.is_whole || trial.is_shallow())?;
+        let slips = self.reference.as_ref()?.slips(primary, model.alignment);
+        (!slips.is_empty()).then(|| Repairs { slips, knocks: Vec::new() })
+    }
+
+    /// Repairs for the reference's bursts that are missing from a primary.
+    fn knocks(&self, primary: &[f32], trial: &Trial<Found>) -> Option<Repairs> {
+        let fit = &trial.fit;
+        let mut knocks = Some(self.bursts.clone()).filter(|bursts| !bursts.is_empty())?;
+        if let Some(model) = &fit.found.model {
+            let (lag, hearing) =
+                (model.path.strongest_lag(), knocks::hearing(self.rate_hz(), primary, &fit.noise));
+            let arrival = |index: usize| {
+                let frame = self.reference_start + index as i64;
+                frame + (model.alignment.delay_at(frame as f64) + lag) as i64
+            };
+            let hearing = |burst: &Range<usize>| hearing(arrival(burst.start)..arrival(burst.end));
+            knocks.iter().find(|burst| hearing(burst) == Hearing::Unheard)?;
+            knocks.retain(|burst| hearing(burst) != Hearing::Heard);
+        }
+        Some(Repairs { knocks, ..self.repairs.clone() })
+    }
+
+    fn separate(&mut self, subject: Subject, scale: f32) -> Fit<Found> {
+        let Subject { signal: primary, idle, is_steady } = subject;
         let (rate_hz, guide) = (self.rate_hz(), self.guide.as_ref());
         let finder = Finder {
             rate_hz,
@@ -125,19 +223,30 @@ impl<'a> Stretch<'a> {
             guide,
             has_reference: self.reference.is_some(),
             may_sway: true,
+            may_jump: true,
         };
-        let Separation { hum, broadband, .. } = Separation::of(primary, finder, self.reference.as_mut());
+        let task = Task { unit: f64::from(self.reference_scale) / f64::from(scale), is_steady };
+        let Separation { hum, broadband, .. } =
+            Separation::of(primary, idle, finder, self.reference.as_mut(), task);
         // Hum that the path takes out is hum all the same.
         let mains = hum.chief().or(broadband.chief().and(guide).map(|guide| &guide.phase));
         let found = Found {
             mains_hz: mains.map(|phase| phase.mean_frequency() * rate_hz),
             model: broadband.chief().cloned(),
-            tap_scale: self.reference_scale,
+            tap_scale: self.reference_scale / scale,
             ..Found::default()
         };
+        let (freedom, is_vouched) =
+            (hum.freedom + broadband.freedom, guide.is_some() || found.model.is_some());
+        let is_whole = hum.is_whole() && broadband.is_whole();
         let mut noise = broadband.noise;
         add_scaled(&mut noise, 1.0, &hum.noise);
-        (noise, found)
+        if let Some(model) = found.model.as_ref().filter(|_| !self.knocked.is_empty()) {
+            let echo = model.predict(&self.knocked, self.reference_start, primary.len());
+            let heard = knocks::heard_part(rate_hz, &difference(primary, &noise), &echo);
+            add_scaled(&mut noise, 1.0, &heard);
+        }
+        Fit { noise, freedom, is_vouched, is_whole, found }
     }
 }
 
@@ -152,9 +261,8 @@ fn normalise(samples: &mut [f32]) -> Option<f32> {
     Some(scale)
 }
 
-/// Subtracts the mean, except from digital silence, which a dropout leaves with no offset.
-fn remove_offset(samples: &mut [f32]) {
+/// The mean of the samples that are not digital silence.
+fn offset(samples: &[f32]) -> f32 {
     let sounding = samples.iter().filter(|&&sample| sample != 0.0).count().max(1);
-    let mean = (mean(samples) * samples.len() as f64 / sounding as f64) as f32;
-    samples.iter_mut().for_each(|sample| *sample -= if *sample == 0.0 { 0.0 } else { mean });
+    (mean(samples) * samples.len() as f64 / sounding as f64) as f32
 }

@@ -63,6 +63,16 @@ impl Weigher {
     }
 }
 
+/// The audio of `spectra` with the power of each cell multiplied by its weight.
+pub fn weighted(stft: &Stft, spectra: &Spectra, weights: &Grid<f32>, frames: usize) -> Vec<f32> {
+    stft.synthesise(frames, |frame, spectrum| {
+        let factors = spectra.row(frame).iter().zip(weights.row(frame));
+        vectorised!(
+            spectrum.iter_mut().zip(factors).for_each(|(cell, (own, weight))| *cell = own * weight.sqrt())
+        );
+    })
+}
+
 /// Whether no long run of the samples is digital silence.
 pub fn sounds_throughout(samples: &[f32]) -> bool {
     samples.chunks_exact((samples.len() / 4).max(16)).all(|run| run.iter().any(|&sample| sample != 0.0))

@@ -38,6 +38,8 @@ pub struct Finder<'a> {
     pub has_reference: bool,
     /// Whether the gains may change over time.
     pub may_sway: bool,
+    /// Whether the signal may be cut into pieces.
+    pub may_jump: bool,
 }
 
 impl Finder<'_> {
@@ -50,6 +52,9 @@ impl Finder<'_> {
                 parent.is_some() || span.frames.len() == signal.len(),
             )
         };
+        if !self.may_jump {
+            return Patchwork::of(0..signal.len(), fit(&Span::whole(signal.len()), None));
+        }
         Cutter { rate_hz: self.rate_hz, primary: signal, fit }.run()
     }
 

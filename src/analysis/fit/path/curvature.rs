@@ -8,11 +8,14 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{
-    source::{Source, pool},
+    source::{Source, fine_spectrum, pool},
     tiles::Tiles,
 };
 use crate::{
-    analysis::fit::spectra::{Grid, add_scaled, planned, vectorised},
+    analysis::fit::{
+        spectra::{Grid, add_scaled, planned, vectorised},
+        weights::weighted,
+    },
     dsp::{
         fft::{Complex32, Fft},
         level::dot,
@@ -36,7 +39,8 @@ pub struct Curvature {
 }
 
 impl Curvature {
-    pub fn new(source: &Source, weights: &Grid<f32>) -> Self {
+    /// `is_exact` weighs the reference in time as well as in frequency, which costs a pass over the audio.
+    pub fn new(source: &Source, weights: &Grid<f32>, is_exact: bool) -> Self {
         let (shape, bins, bands) = (source.shape, weights.bins, source.shape.bands);
         let lags = source.lags();
         let sums = weights.totals(lags * bins, |frame, totals| {
@@ -45,7 +49,12 @@ impl Curvature {
             }
         });
         let unlagged = lags - 1 - source.early_frames;
-        let autocorrelation = autocorrelation(source, &sums[unlagged * bins..][..bins]);
+        let spectrum = if is_exact {
+            weighted_spectrum(source, weights)
+        } else {
+            mean_weighted_spectrum(source, &sums[unlagged * bins..][..bins])
+        };
+        let autocorrelation = autocorrelation(source, &spectrum);
         let mut tiles = Tiles::new(bands);
         let least = (WEAKEST_BAND * autocorrelation[0]).max(1e-20);
         let band_powers = tiles.band_powers(&autocorrelation);
@@ -124,8 +133,15 @@ fn add_products(totals: &mut [f32], one: &[f32], other: &[f32]) {
     vectorised!(totals.iter_mut().zip(one.iter().zip(other)).for_each(|(total, (a, b))| *total += a * b));
 }
 
-/// The autocorrelation of the reference as the weights see it, given their product with its power in each bin.
-fn autocorrelation(source: &Source, weighted_powers: &[f32]) -> Vec<f32> {
+/// The fine spectrum of the reference as the weights see it.
+fn weighted_spectrum(source: &Source, weights: &Grid<f32>) -> Vec<f32> {
+    let audio = weighted(&source.stft, &source.stft.spectra(source.aligned()), weights, source.shape.frames);
+    fine_spectrum(source.shape, &audio)
+}
+
+/// The same from the product of the weights with the reference's power in each bin, as if they held still. That costs
+/// nothing, but makes a loud note far too stiff when the weight of its bin lies in the rests.
+fn mean_weighted_spectrum(source: &Source, weighted_powers: &[f32]) -> Vec<f32> {
     let last = weighted_powers.len() - 1;
     let mean_weight = |bin: usize| weighted_powers[bin] / (source.coarse_spectrum[bin] + 1e-20);
     // A tone spills into the bins on either side of its own.
@@ -135,14 +151,19 @@ fn autocorrelation(source: &Source, weighted_powers: &[f32]) -> Vec<f32> {
                 / 6.0
         })
         .collect();
-    let size = 2 * source.shape.taps;
-    let (step, scale) = (last as f32 / source.shape.taps as f32, last as f32 / size as f32);
+    let step = last as f32 / source.shape.taps as f32;
     let weighted = |(index, power): (usize, &f32)| {
         let place = index as f32 * step;
         let (bin, share) = (place as usize, place - (place as usize) as f32);
-        Complex32::from(scale * power * (spilt[bin] * (1.0 - share) + spilt[last.min(bin + 1)] * share))
+        power * (spilt[bin] * (1.0 - share) + spilt[last.min(bin + 1)] * share)
     };
-    let mut spectrum: Vec<Complex32> = source.fine_spectrum.iter().enumerate().map(weighted).collect();
+    source.fine_spectrum.iter().enumerate().map(weighted).collect()
+}
+
+fn autocorrelation(source: &Source, powers: &[f32]) -> Vec<f32> {
+    let size = 2 * source.shape.taps;
+    let scale = source.stft.hop() as f32 / size as f32;
+    let mut spectrum: Vec<Complex32> = powers.iter().map(|power| Complex32::from(scale * power)).collect();
     let mut lags = vec![0.0; size];
     planned(size).inverse(&mut spectrum, &mut lags);
     lags[0] *= 1.0 + WEAKEST_BAND;

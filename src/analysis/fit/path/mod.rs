@@ -20,16 +20,22 @@ use self::{
     tiles::Tiles,
 };
 use super::{
+    smoother::best,
     spectra::{Grid, Spectra, add_scaled, difference, vectorised},
     weights::Weigher,
 };
-use crate::dsp::{lanes::LANES, level::dot};
+use crate::dsp::{
+    lanes::LANES,
+    level::{dot, energy},
+};
 
 const MOST_PASSES: usize = 16;
 /// The lags grow fourfold in each of this many passes, up to all of them.
 const WIDENING_PASSES: usize = 3;
 /// Passes end when one changes the noise by less than this share of the error that its estimate has anyway.
 const WORTHWHILE: f64 = 0.15;
+/// A pass over all the lags that still changes it by this many times that error calls for a dearer model.
+const SLOW: f64 = 10.0;
 /// A path is cut short if its last eighth holds this share of the energy of that error.
 const TELLING_TAIL: f64 = 0.3;
 /// A path is real if in some band it explains this much more than chance would, in variances of the residual.
@@ -52,6 +58,19 @@ impl Path {
         let mut taps = vec![0.0; self.shape.taps];
         Tiles::new(self.shape.bands).synthesise(&self.tiles, &mut taps);
         taps
+    }
+
+    /// By how many frames the strongest tap is later than the alignment.
+    pub fn strongest_lag(&self) -> f64 {
+        best(self.taps().iter().map(|tap| tap.abs().into())) as f64 - self.shape.lead() as f64
+    }
+
+    /// The energy of the taps more than `reach` before the strongest, over that of those as far after it.
+    pub fn early_share(&self, reach: usize) -> f64 {
+        let (taps, strongest) = (self.taps(), (self.strongest_lag() + self.shape.lead() as f64) as usize);
+        let (early, late) =
+            (&taps[..strongest.saturating_sub(reach)], &taps[taps.len().min(strongest + reach)..]);
+        energy(early) / (energy(late) + 1e-30)
     }
 
     /// Filters a reference that is padded as a `Source`'s is.
@@ -108,7 +127,7 @@ pub fn fit(source: &Source, primary: &[f32], trusted: &Range<usize>, start: Opti
     let mut moves = [(); 2].map(|()| Move { tiles: zeros.clone(), spectra: stft.grid(shape.frames) });
     let mut gradient = zeros.clone();
 
-    let mut is_cut_short = false;
+    let (mut is_cut_short, mut is_slow) = (false, false);
     for pass in 0..MOST_PASSES {
         // The lags open from the strongest arrival outwards. Otherwise a tone, which any lag can cancel, would
         // be spread over all of them.
@@ -124,7 +143,7 @@ pub fn fit(source: &Source, primary: &[f32], trusted: &Range<usize>, start: Opti
         });
         source.convolver(reach).correlate(&audio, &mut taps);
         transform.analyse(&taps, &mut gradient);
-        let curvature = Curvature::new(source, &weights);
+        let curvature = Curvature::new(source, &weights, is_slow);
         let (prior, step) = advise(&path, &gradient, &curvature, horizon);
         if prior.rows.is_empty() || pass == 0 && !is_convincing(&path, &step, &prior, &curvature) {
             audio.fill(0.0);
@@ -152,6 +171,7 @@ pub fn fit(source: &Source, primary: &[f32], trusted: &Range<usize>, start: Opti
         weigher.weigh(&residual, &mut weights);
         let doubt = curvature.temper(source, &prior.ratios, &mut weights);
         is_cut_short = tail_energy(source, &path) > TELLING_TAIL * doubt;
+        is_slow |= pass >= WIDENING_PASSES && moved > SLOW * doubt;
         // A short step along a good direction means a poor model, not that there is little left to gain.
         if narrowing == 0 && moved < WORTHWHILE * doubt * f64::from(lengths[0].clamp(0.1, 1.0)) {
             break;

@@ -89,14 +89,11 @@ impl Source {
         let mut covered =
             vec![0.0; shape.frames + (early_frames + shape.lead().div_ceil(stft.hop())) * stft.hop()];
         copy_padded(&padded, shape.history() as i64 - (early_frames * stft.hop()) as i64, &mut covered);
-        let over_time = |powers: &Grid<f32>| {
-            powers.totals(powers.bins, |frame, totals| add_scaled(totals, 1.0, powers.row(frame)))
-        };
         let powers = stft.powers(&covered);
         Self {
             convolvers: Default::default(),
             coarse_spectrum: over_time(&powers),
-            fine_spectrum: over_time(&Stft::new(2 * shape.taps).powers(&covered)),
+            fine_spectrum: fine_spectrum(shape, &covered),
             powers,
             early_frames,
             shape,
@@ -133,6 +130,15 @@ impl Source {
     pub fn aligned(&self) -> &[f32] {
         &self.padded[self.shape.history()..][..self.shape.frames]
     }
+}
+
+fn over_time(powers: &Grid<f32>) -> Vec<f32> {
+    powers.totals(powers.bins, |frame, totals| add_scaled(totals, 1.0, powers.row(frame)))
+}
+
+/// The power of `audio` in as many bins as there are taps.
+pub fn fine_spectrum(shape: Shape, audio: &[f32]) -> Vec<f32> {
+    over_time(&Stft::new(2 * shape.taps).powers(audio))
 }
 
 /// Sums the bins of a frame into bands.
