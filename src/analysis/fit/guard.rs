@@ -56,13 +56,13 @@ fn judge(patches: &Grid<Powers>, bands: &[Range<usize>]) -> (Grid<bool>, Vec<boo
     let is_unusual = |cell: usize| totals[cell].noise > UNUSUAL * usual[cell % count];
     let (mut harmed, mut opposed) = (Grid::new(frames, count), vec![false; frames]);
     // The frames that hang over an end spread every sound across the bands, and are left to the limiter.
-    for frame in 2..frames.saturating_sub(3) {
+    for (frame, is_opposed) in opposed.iter_mut().enumerate().take(frames.saturating_sub(3)).skip(2) {
         let louder: Vec<usize> =
             (frame * count..(frame + 1) * count).filter(|&cell| is_louder(&totals[cell])).collect();
         let absent = || louder.iter().filter(|&&cell| Estimate::of(patches_of(cell)).gain < PRESENT_GAIN);
         let is_wide = absent().count() >= FEWEST_HARMED_BANDS;
         absent().for_each(|&cell| harmed.cells[cell] = is_wide || is_unusual(cell));
-        opposed[frame] = !louder.is_empty()
+        *is_opposed = !louder.is_empty()
             && !is_wide
             && louder.iter().all(|&cell| is_rare[cell % count] && !is_unusual(cell))
             && Estimate::of(patches.row(frame)).gain > PRESENT_GAIN;
