@@ -62,7 +62,7 @@ impl Leak {
         }
         let peak = self.correlation.hear([primary, reference]);
         if peak.height > CLEAR_PEAK {
-            signs.comes_later = peak.lag <= 0 && (signs.comes_later || is_sign);
+            signs.comes_later = peak.lag <= 0 && (signs.comes_later || (is_sign && !in_accident));
         }
     }
 

@@ -11,7 +11,7 @@ const TINY: f64 = 1e-60;
 const ROUNDING: f64 = 1e-9;
 
 /// The sums of products of a tick of the primary and of the prediction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Products {
     pub primary: f64,
     shared: f64,
@@ -25,6 +25,14 @@ impl Products {
             primary: energy(primary),
             shared: dot(primary, prediction),
             prediction: energy(prediction) + TINY,
+        }
+    }
+
+    pub fn joined(self, other: Self) -> Self {
+        Self {
+            primary: self.primary + other.primary,
+            shared: self.shared + other.shared,
+            prediction: self.prediction + other.prediction,
         }
     }
 
@@ -67,15 +75,17 @@ impl Fit {
     }
 
     pub fn add(&mut self, tick: Products) {
-        self.add_over(tick, 0.0);
+        *self = self.joined(Self::of(tick, BLOCK, 0.0));
     }
 
-    /// As if the tick left this much more energy.
-    pub fn add_over(&mut self, tick: Products, floor: f64) {
-        let weight = BLOCK as f64 / (tick.left(tick.best_gain()) + floor);
-        self.pull += weight * tick.shared;
-        self.information += weight * tick.prediction;
-        self.samples += BLOCK as f64;
+    /// Of so many `samples`, as if they left more energy by the `floor`.
+    pub fn of(products: Products, samples: usize, floor: f64) -> Self {
+        let weight = samples as f64 / (products.left(products.best_gain()) + floor);
+        Self {
+            pull: weight * products.shared,
+            information: weight * products.prediction,
+            samples: samples as f64,
+        }
     }
 
     pub fn joined(self, other: Self) -> Self {

@@ -184,8 +184,10 @@ impl Follower {
     fn is_muted(&mut self, tick: Products) -> bool {
         let expected = self.expected().min(tick.prediction * self.settled.powi(2));
         let is_dead = tick.primary < (MUTED_OF_FLOOR * self.levels.floor).min(MUTED_OF_PREDICTION * expected);
+        // Between the spikes of a buzz the primary is silent too, but little is predicted there.
+        let missed_seconds = self.tick_seconds * tick.prediction / self.levels.prediction;
         self.evidence.muted_seconds =
-            if is_dead { self.evidence.muted_seconds + self.tick_seconds } else { 0.0 };
+            if is_dead { self.evidence.muted_seconds + missed_seconds } else { 0.0 };
         self.evidence.muted_seconds > MUTED_SECONDS
     }
 

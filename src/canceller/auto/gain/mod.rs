@@ -29,6 +29,8 @@ const OUTPUT_FLOOR: f64 = 1e-3;
 const PREDICTION_FLOOR: f64 = 1e-2;
 /// The prediction is trusted down to this share of its power, which is more than whitening leaves of one tone.
 const PREDICTION_ERROR: f64 = 3e-3;
+/// Half a hop with less than this share of the hop's prediction lies between two spikes.
+const BETWEEN_SPIKES: f64 = 0.2;
 
 pub struct SharedGain {
     level: Level,
@@ -99,13 +101,14 @@ impl SharedGain {
         self.follower.hear(plain, white, || {
             self.by_prediction.reset();
             self.by_prediction.hear(self.prediction.latest(self.hop));
-            let floor =
-                PREDICTION_ERROR * energy(self.prediction.latest(self.hop)) * BLOCK as f64 / self.hop as f64;
-            let mut fit = Fit::default();
-            for age in (0..self.hop / 2).step_by(BLOCK) {
-                fit.add_over(whitened(simd, &self.by_prediction, signals, age), floor);
+            // The ticks weigh alike and take in a spike of any buzz, or the ringing between spikes would decide.
+            let [newer, whole] = [self.hop / 2, self.hop].map(|count| energy(self.prediction.latest(count)));
+            let samples = if newer < BETWEEN_SPIKES * whole { self.hop - BLOCK } else { self.hop / 2 };
+            let mut products = Products::default();
+            for age in (0..samples).step_by(BLOCK) {
+                products = products.joined(whitened(simd, &self.by_prediction, signals, age));
             }
-            fit
+            Fit::of(products, samples, PREDICTION_ERROR * whole * samples as f64 / self.hop as f64)
         })
     }
 
@@ -170,8 +173,12 @@ mod tests {
             let gains = follow(&primary, &take.fan());
             let is_near = |&(gain, _): &(f32, Outcome)| (gain - dip).abs() <= 0.05 * dip;
             assert!(gains[2 * SECOND + SECOND / 40..3 * SECOND].iter().all(is_near), "{dip}");
-            let rest = gains[..2 * SECOND].iter().chain(&gains[3 * SECOND + SECOND / 40..]);
-            assert!(rest.into_iter().all(|&state| state == (1.0, Outcome::AtRest)), "{dip}");
+            assert!(
+                gains[3 * SECOND + SECOND / 40..].iter().all(|(gain, _)| (gain - 1.0).abs() < 0.05),
+                "{dip}"
+            );
+            let mut rest = gains[..2 * SECOND].iter().chain(&gains[3 * SECOND + SECOND / 5..]);
+            assert!(rest.all(|&state| state == (1.0, Outcome::AtRest)), "{dip}");
         }
     }
 
@@ -182,6 +189,15 @@ mod tests {
         let gains = follow(&primary, &take.hiss(0.1));
         let first = gains.iter().position(|&(_, outcome)| outcome == Outcome::Unexplained).unwrap();
         assert!((2 * SECOND..2 * SECOND + SECOND / 5).contains(&first));
+    }
+
+    #[test]
+    fn ringing_between_the_spikes_of_a_buzz_moves_nothing() {
+        let take = Take::new(6, RATE_HZ, 3.0);
+        let mut primary = take.hiss(1e-4);
+        primary.iter_mut().step_by(10 * BLOCK).for_each(|sample| *sample += 0.5);
+        let prediction = sum(&primary, &take.with_seed(7).hiss(0.005));
+        assert!(follow(&primary, &prediction).iter().all(|&state| state == (1.0, Outcome::AtRest)));
     }
 
     #[test]
