@@ -23,6 +23,8 @@ const STEADY_QUANTILE: f32 = 0.25;
 const STAYING_SHARE: f32 = 0.25;
 /// What a filter has yet to learn is sought in parts of so many glimpses. Fewer follow it more closely.
 const LEARNING_GLIMPSES: usize = 12;
+/// No band of a path has more than this many times its mean gain. More lets hiss explain a held note by chance.
+const PATH_RIPPLE: f32 = 1000.0;
 
 /// What a glimpse shows of the share of the noise that is left.
 #[derive(Clone, Copy)]
@@ -90,13 +92,19 @@ pub fn steady_share(floors: &[f32], portrait: &Portrait) -> f32 {
 /// nothing of the noise's weak parts, so those are missing from its portrait.
 pub fn unlearnt(run: &[Glimpse], bands: &[Range<usize>], floors: &[f32]) -> Vec<f32> {
     let mut left = vec![0.0; run.len()];
+    let heard = run.iter().filter_map(|glimpse| glimpse.reference.as_ref());
+    let source: f32 = heard.map(|frame| frame.power()).sum();
+    let subtracted: f32 = run.iter().map(|glimpse| glimpse.subtracted.power()).sum();
+    let largest_gain = PATH_RIPPLE * subtracted / source.max(FAINTEST);
     let length = run.len().div_ceil((run.len() / LEARNING_GLIMPSES).max(1));
     for (part, left) in run.chunks(length).zip(left.chunks_mut(length)) {
         for (band, bins) in bands.iter().enumerate() {
             let Some(fit) = ReferenceFit::new(part, |glimpse| &glimpse.output, band, bins) else { break };
             for (glimpse, left) in part.iter().zip(&mut *left) {
                 // What lies far above the floor is a voice that the reference hears too.
-                *left += fit.explained(glimpse).min(LARGEST_RESIDUE * floors[band]);
+                let source = glimpse.reference.as_ref().map_or(0.0, |frame| frame.bands[band]);
+                *left +=
+                    fit.explained(glimpse).min(LARGEST_RESIDUE * floors[band]).min(largest_gain * source);
             }
         }
     }
