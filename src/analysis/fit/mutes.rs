@@ -22,6 +22,8 @@ const LEAST_DEPTH: f64 = 300.0;
 const QUIET_SHARE: f64 = 1.0 / 3.0;
 /// They are sudden if all but this share of the blocks are loud in that sense.
 const SUDDEN_SHARE: f64 = 0.1;
+/// And if this many lie at the very bottom, which is flat in a mute and not in the swell at the start of a take.
+const FEWEST_SUDDEN_BLOCKS: usize = 5;
 /// A block holds noise if cancelling leaves less than this share of its power.
 const CANCELLED: f64 = 0.8;
 
@@ -75,7 +77,8 @@ impl Lulls {
             (0..levels.len()).filter(|&index| levels[index] > 0.0 && levels[index] < 4.0 * quietest);
         Self {
             times: runs(&levels, |&level| level < ceiling).map(widened).collect(),
-            are_sudden: quantile(&lasting, SUDDEN_SHARE) > LEAST_DEPTH * quietest,
+            are_sudden: deepest.clone().count() >= FEWEST_SUDDEN_BLOCKS
+                && quantile(&lasting, SUDDEN_SHARE) > LEAST_DEPTH * quietest,
             deepest: deepest.map(|index| index * block..(index + 1) * block).collect(),
         }
     }
