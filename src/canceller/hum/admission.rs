@@ -50,7 +50,7 @@ impl Admission {
     pub fn review(&mut self, search: &mut Search, candidate: Candidate) {
         let is_open = self.verdict != Verdict::Hum && candidate.witness != Witness::Shares;
         for index in self.next_line..self.next_line + LINES_A_HOP {
-            if is_open || !self.proof.covers(index, self.powers[index]) {
+            if is_open || self.proof.shows_a_loop() || !self.proof.covers(index, self.powers[index]) {
                 self.lines[index] = search.record.examine(index, candidate.radians_per_sample);
                 self.proof.add(index, &self.lines[index], search.record.seconds());
             }

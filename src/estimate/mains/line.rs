@@ -3,7 +3,9 @@
 //! Hum holds one amplitude, which shows whenever the wanted sound leaves a gap. A plucked note fades. A sequenced
 //! loop has lines as steady as hum's, but between the beats its amplitude goes through the same motions again.
 
-use std::ops::AddAssign;
+use std::{f32::consts::PI, ops::AddAssign, sync::Arc};
+
+use rustfft::{Fft, FftPlanner};
 
 use crate::dsp::{fft::Complex32, lanes::TINY};
 
@@ -19,7 +21,7 @@ const PLAIN_ORDERS: f32 = 3.0;
 const MOTION_READINGS: usize = 16;
 const MOTION_RANGE: f32 = 4.0;
 /// A level that changes by less than this share in a second holds. The slowest strings fade about twice as fast.
-const SLOWEST_FADE: f32 = 0.1;
+const SLOWEST_FADE: f32 = 0.13;
 /// The standard deviations by which a change must pass that.
 const MOTION_SIGMAS: f32 = 3.0;
 /// The readings on either side over which the residual's power is taken for a weight.
@@ -31,6 +33,8 @@ const FINEST_READING: f32 = 1e-4;
 const INDEPENDENCE: f32 = 0.4;
 /// One bar at 120 beats a minute.
 const LONGEST_LOOP_SECONDS: f32 = 2.05;
+/// Longer than any loop, and short beside the turning of a line that is 0.1% off the grid.
+const LOCAL_MEAN_SECONDS: f32 = 3.0;
 /// Held notes are told from a loop in segments of this many readings, within which few of them change.
 const SEGMENT_READINGS: usize = 32;
 /// What a held note beside the line leaves must be this share of the power before it can count as a loop.
@@ -38,6 +42,8 @@ const LEAST_LOOP_SHARE: f32 = 0.05;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Line {
+    /// How long the readings last.
+    pub seconds: f32,
     /// The squared amplitude that lies under everything else.
     pub power: f32,
     /// That power over the variance of its estimate: about one where there is no line.
@@ -46,6 +52,8 @@ pub struct Line {
     pub power_in_gaps: f32,
     /// The share of the sound around the line that comes again after some fixed time, in phase with the line.
     pub repetition: f32,
+    /// The power of the plain mean over that of the strongest pair of sidebands, as a loop would have them.
+    pub isolation: f32,
     /// The mean power of the readings, whatever it is made of.
     pub plain_power: f32,
     pub motion: Motion,
@@ -78,17 +86,24 @@ pub struct Examiner {
     /// For each lag: the autocorrelation in one segment, and the sums of its real part and of its magnitude.
     segment: Vec<Complex32>,
     totals: Vec<(f32, f32)>,
+    fft: Arc<dyn Fft<f32>>,
+    spectrum: Vec<Complex32>,
+    scratch: Vec<Complex32>,
 }
 
 impl Examiner {
     pub fn new(most_readings: usize, step_seconds: f64) -> Self {
         let lags = (LONGEST_LOOP_SECONDS / step_seconds as f32) as usize + 2;
+        let fft = FftPlanner::new().plan_fft_forward((2 * most_readings).next_power_of_two());
         Self {
             step_seconds: step_seconds as f32,
             residual: vec![Complex32::ZERO; most_readings],
             weights: vec![0.0; most_readings],
             segment: vec![Complex32::ZERO; lags],
             totals: vec![(0.0, 0.0); lags],
+            spectrum: vec![Complex32::ZERO; fft.len()],
+            scratch: vec![Complex32::ZERO; fft.get_inplace_scratch_len()],
+            fft,
         }
     }
 
@@ -96,10 +111,12 @@ impl Examiner {
     pub fn examine(&mut self, readings: &[Complex32], order: usize) -> Line {
         let (gain, information) = self.fit(readings);
         Line {
+            seconds: readings.len() as f32 * self.step_seconds,
             power: gain.norm_sqr(),
             significance: gain.norm_sqr() * information,
             power_in_gaps: self.power_in_gaps(readings, order),
             repetition: self.repetition(readings),
+            isolation: self.isolation(readings),
             plain_power: readings.iter().map(Complex32::norm_sqr).sum::<f32>() / readings.len().max(1) as f32,
             motion: self.motion(readings, gain.norm_sqr()),
         }
@@ -174,15 +191,36 @@ impl Examiner {
         GAP_READINGS.into_iter().flat_map(in_windows_of).fold(0.0, f32::max)
     }
 
+    /// The notes of a chord may lie on both sides of the line too, but seldom at the same distance.
+    fn isolation(&mut self, readings: &[Complex32]) -> f32 {
+        self.spectrum.fill(Complex32::ZERO);
+        for (index, (cell, reading)) in self.spectrum.iter_mut().zip(readings).enumerate() {
+            *cell = reading * (PI * (index as f32 + 0.5) / readings.len() as f32).sin().powi(2);
+        }
+        self.fft.process_with_scratch(&mut self.spectrum, &mut self.scratch);
+        let size = self.spectrum.len();
+        // The window's main lobe reaches two bins of the readings' own spectrum, and its first sidelobe three.
+        let pairs = (3 * size / readings.len().max(1)..size / 2)
+            .map(|bin| self.spectrum[bin].norm_sqr().min(self.spectrum[size - bin].norm_sqr()));
+        self.spectrum[0].norm_sqr() / pairs.fold(TINY, f32::max)
+    }
+
     /// A loop's autocorrelation falls and comes back to one. That of a note held beside the line turns, but its
     /// magnitude never falls, so only the rise from the least magnitude counts.
     fn repetition(&mut self, readings: &[Complex32]) -> f32 {
-        let is_heard = |reading: &&Complex32| **reading != Complex32::ZERO;
-        let mean =
-            readings.iter().sum::<Complex32>() / readings.iter().filter(is_heard).count().max(1) as f32;
         let residual = &mut self.residual[..readings.len()];
-        for (rest, reading) in residual.iter_mut().zip(readings) {
-            *rest = if is_heard(&reading) { reading - mean } else { Complex32::ZERO };
+        // The mean is local, or a loop's line that slowly turns against the grid would hide the rest.
+        let span = readings.len().min((LOCAL_MEAN_SECONDS / self.step_seconds) as usize + 1);
+        let heard = |reading: &Complex32| f32::from(*reading != Complex32::ZERO);
+        let mut sum: Complex32 = readings[..span].iter().sum();
+        let mut count: f32 = readings[..span].iter().map(heard).sum();
+        for (index, (rest, reading)) in residual.iter_mut().zip(readings).enumerate() {
+            if let Some(first) = index.checked_sub(span / 2 + 1).filter(|first| first + span < readings.len())
+            {
+                sum += readings[first + span] - readings[first];
+                count += heard(&readings[first + span]) - heard(&readings[first]);
+            }
+            *rest = (reading - sum / count.max(1.0)) * heard(reading);
         }
         let lags = self.totals.len().min(2 * readings.len() / 3);
         self.totals.fill((0.0, 0.0));

@@ -26,8 +26,13 @@ const CERTAIN_REPETITION: f32 = 0.8;
 const LOOPED_LINES: usize = 5;
 /// A loop's own line has more than this share of the power at its frequency. Hum found in its gaps may have less.
 const LOOP_SHARE: f32 = 0.05;
-/// The ring of a loop never seems this significant at so small a share.
+/// The ring of a loop never seems this significant at so small a share, or gains so much in a second.
 const BEYOND_A_LOOP: f32 = 1000.0;
+const BEYOND_A_LOOP_A_SECOND: f32 = 120.0;
+/// Nor does a loop's line top those on either side by these factors: on the skirt of its spectrum, and on a peak.
+const ISOLATED: [f32; 2] = [30.0, 3000.0];
+/// What repeats with less than this share of a proven line's power is that line's leakage.
+const FAINTEST_LOOP: f32 = 0.01;
 /// A loop shows within this time, and a line that has never been heard alone waits so long.
 const LOOP_SECONDS: f64 = 2.0;
 /// Most show within this time, which is enough to go ahead while the rest passes.
@@ -36,6 +41,8 @@ const BEAT_SECONDS: f64 = 1.0;
 const LONGEST_NOTE_SECONDS: f64 = 8.0;
 /// Public grids are held within this share of their nominal frequency nearly all the time.
 const GRID_TOLERANCE: f64 = 0.004;
+/// Most of the time they are within this share, which is 3 cents, and a note would be a third of a semitone off.
+const USUAL_TOLERANCE: f64 = 0.0015;
 /// A level moves if it clearly does in this share of the windows, beyond those in which it holds.
 const MOVING_SHARE: f32 = 0.1;
 /// Windows that must show a level to hold, if it has not lasted for `LOOP_SECONDS`.
@@ -113,19 +120,11 @@ impl Series<'_> {
         }
         let is_looped = self.is_looped();
         let is_proven = |(_, line): &(usize, &Line)| {
-            0.0 < if is_looped { line.power_in_gaps } else { line.proven_power(self.seconds) }
+            0.0 < if is_looped { line.power_apart() } else { line.proven_power(self.seconds) }
         };
         let proven = || self.certain().filter(is_proven);
-        let mut motion = Motion::default();
-        self.certain().for_each(|(_, line)| motion += line.motion);
-        let Motion { windows, still, falling, rising } = motion;
-        let moves = (falling + rising) as f32 > still as f32 + MOVING_SHARE * windows as f32;
-        let fades = moves && falling > 3 * rising;
-        let is_long = self.seconds > LONGEST_NOTE_SECONDS || self.is_part_of_hum && self.is_on_a_grid();
-        let outlasts_a_note = is_long && !fades;
-        let holds = !moves && (still >= FEWEST_STILL_WINDOWS || self.seconds >= LOOP_SECONDS);
         let strongest = proven().max_by(|a, b| a.1.power.total_cmp(&b.1.power));
-        let Some((strongest, _)) = strongest.filter(|_| outlasts_a_note || holds) else {
+        let Some((strongest, _)) = strongest.filter(|_| self.has_the_level_of_hum()) else {
             return Verdict::NotHum;
         };
         // Rectifiers hum on the second harmonic alone, but a third alone is as likely a test tone.
@@ -136,7 +135,7 @@ impl Series<'_> {
         let is_believed = match self.witness {
             Witness::Named => true,
             Witness::Lacks if !self.is_loud(proven().count()) => false,
-            _ => self.is_on_a_grid() || self.was_always_there || outlasts_a_note,
+            _ => self.is_within(GRID_TOLERANCE) || self.is_a_generator(),
         };
         if is_believed { Verdict::Hum } else { Verdict::Doubtful { hertz: self.hertz } }
     }
@@ -161,8 +160,39 @@ impl Series<'_> {
             || LOOPED_LINES * doubtful().count() > count
     }
 
-    fn is_on_a_grid(&self) -> bool {
-        USUAL_MAINS_HZ.iter().any(|nominal| (self.hertz / nominal - 1.0).abs() < GRID_TOLERANCE)
+    /// Hum may sway, but the further it is from the grid, the likelier that is a note.
+    fn has_the_level_of_hum(&self) -> bool {
+        let mut motion = Motion::default();
+        self.certain().for_each(|(_, line)| motion += line.motion);
+        let Motion { windows, still, falling, rising } = motion;
+        let moves = (falling + rising) as f32 > still as f32 + MOVING_SHARE * windows as f32;
+        let longest_note = LONGEST_NOTE_SECONDS * if self.is_within(USUAL_TOLERANCE) { 0.5 } else { 1.0 };
+        if self.witness == Witness::Named {
+            true
+        } else if self.is_within(GRID_TOLERANCE) && (self.seconds > longest_note || self.is_part_of_hum) {
+            !(moves && falling > 3 * rising)
+        } else {
+            !moves && (still >= FEWEST_STILL_WINDOWS || self.seconds >= LOOP_SECONDS)
+        }
+    }
+
+    /// Off the grid lie notes that are only a little out of tune, and a drone can last as long as hum.
+    fn is_a_generator(&self) -> bool {
+        let is_plain = self.certain().any(|(order, line)| {
+            let Motion { windows, falling, rising, .. } = line.motion;
+            order == 1 && line.is_heard_alone() && (falling + rising) as f32 <= MOVING_SHARE * windows as f32
+        });
+        // A generator's two half cycles mirror each other, which leaves it the odd harmonics.
+        let [even, odd] = [0, 1].map(|parity| {
+            self.certain().filter(|(order, _)| order % 2 == parity).map(|(_, line)| line.power).sum::<f32>()
+        });
+        let has_lasted =
+            self.seconds > if self.was_always_there { LOOP_SECONDS } else { LONGEST_NOTE_SECONDS };
+        is_plain && odd > 2.0 * even && has_lasted
+    }
+
+    fn is_within(&self, tolerance: f64) -> bool {
+        USUAL_MAINS_HZ.iter().any(|nominal| (self.hertz / nominal - 1.0).abs() < tolerance)
     }
 
     /// A faint tone that the reference knows nothing of is more likely part of the wanted recording.
@@ -176,9 +206,24 @@ impl Series<'_> {
 impl Line {
     /// Unless it has been heard apart from whatever repeats.
     fn repeats_more_than(&self, repetition: f32) -> bool {
-        let is_apart = self.power <= HEADROOM * self.power_in_gaps
-            || self.is_buried() && self.significance > BEYOND_A_LOOP;
+        let is_apart = self.power <= HEADROOM * self.power_apart()
+            || self.is_buried()
+                && self.significance
+                    > BEYOND_A_LOOP.min(BEYOND_A_LOOP_A_SECOND * self.seconds.max(LOOP_SECONDS as f32));
         self.repetition > repetition && !is_apart
+    }
+
+    fn is_heard_alone(&self) -> bool {
+        self.power <= HEADROOM * self.power_in_gaps
+    }
+
+    /// The power that has been heard apart from all other sound, in time or in frequency.
+    fn power_apart(&self) -> f32 {
+        self.power_in_gaps.max(if self.isolation > ISOLATED[usize::from(!self.is_buried())] {
+            self.power
+        } else {
+            0.0
+        })
     }
 
     fn is_buried(&self) -> bool {
@@ -190,14 +235,14 @@ impl Line {
         let has_lasted = seconds >= LOOP_SECONDS && !self.repeats_more_than(DOUBTFUL_REPETITION);
         // A line that was not found may still be as strong as the error of looking for it.
         let most = self.power * (1.0 + 1.0 / self.significance.max(1e-6));
-        self.power_in_gaps.max(if has_lasted { most } else { 0.0 })
+        self.power_apart().max(if has_lasted { most } else { 0.0 })
     }
 }
 
 /// What one line has shown.
 #[derive(Clone, Copy, Default)]
 struct Standing {
-    power_in_gaps: f32,
+    power_apart: f32,
     proven_power: f32,
     /// These two are from the last look alone.
     is_likely: bool,
@@ -225,15 +270,24 @@ impl Proof {
     }
 
     pub fn add(&mut self, index: usize, line: &Line, seconds: f64) {
-        let (standing, proven) = (&mut self.lines[index], line.proven_power(seconds));
+        let apart = self.lines.iter().take(LOW_LINES).map(|line| line.power_apart).fold(0.0, f32::max);
+        let is_in_doubt = self.shows_a_loop() && line.repeats_more_than(0.5 * DOUBTFUL_REPETITION);
+        let standing = &mut self.lines[index];
+        let power_apart = standing.power_apart.max(line.power_apart());
         *standing = Standing {
-            power_in_gaps: standing.power_in_gaps.max(line.power_in_gaps),
-            proven_power: standing.proven_power.max(proven),
+            power_apart,
+            proven_power: if is_in_doubt {
+                power_apart
+            } else {
+                standing.proven_power.max(line.proven_power(seconds))
+            },
             is_likely: (BEAT_SECONDS..LOOP_SECONDS).contains(&seconds)
                 && line.repetition <= 0.5 * DOUBTFUL_REPETITION,
-            is_looped: line.repeats_more_than(CERTAIN_REPETITION),
+            is_looped: line.repeats_more_than(CERTAIN_REPETITION) && line.plain_power > FAINTEST_LOOP * apart,
         };
-        self.strongest = self.strongest.max(proven);
+        if self.strongest.is_finite() {
+            self.strongest = self.lines.iter().map(|line| line.proven_power).fold(0.0, f32::max);
+        }
         self.looped_lines = self.lines.iter().take(LOW_LINES).filter(|line| line.is_looped).count();
     }
 
@@ -246,7 +300,7 @@ impl Proof {
     pub fn covers(&self, index: usize, power: f32) -> bool {
         self.lines.get(index).is_some_and(|line| {
             let is_suspect = line.is_looped || self.looped_lines >= LOOPED_LINES;
-            power <= HEADROOM * if is_suspect { line.power_in_gaps } else { line.proven_power }
+            power <= HEADROOM * if is_suspect { line.power_apart } else { line.proven_power }
         })
     }
 

@@ -90,6 +90,15 @@ impl Attempt {
         }
     }
 
+    /// Gives up the harmonics that were more significant under the phase of some music.
+    pub fn spare_those_of(&mut self, music: &[f64]) {
+        for (harmonic, significance) in self.harmonics.iter_mut().zip(music) {
+            if *significance > CERTAIN.max(harmonic.significance()) {
+                harmonic.silence(&self.coverage);
+            }
+        }
+    }
+
     /// Grows with the number of harmonics that the phase holds still, and with how still.
     pub fn merit(&self) -> f64 {
         self.harmonics.iter().map(|harmonic| (harmonic.significance() / CERTAIN).max(1.0).ln()).sum()

@@ -10,7 +10,7 @@ mod sway;
 use std::f64::consts::TAU;
 
 pub use self::comb::Phase;
-use self::{attempt::Attempt, lock::Lock};
+use self::{attempt::Attempt, harmonic::Harmonic, lock::Lock};
 use super::pieces::{Cutter, Patchwork, Piece, Span};
 use crate::dsp::level::{energy, mean};
 use crate::estimate::mains::policy::{Series, Verdict, Witness, is_a_series};
@@ -78,12 +78,14 @@ impl Finder<'_> {
         else {
             return nothing(None);
         };
+        let significances: Vec<f64> = attempt.harmonics.iter().map(Harmonic::significance).collect();
         let mut verdict = self.judge(&mut attempt, signal, span, expected);
         // A loop or a note may have drawn the phase away from hum that the reference shows.
         if let Some(guide) = self.guide.filter(|_| verdict != Verdict::Hum && has_departed)
             && let Some(mut held) = Attempt::new(self.guided(guide, span), signal, span, false)
             && self.judge(&mut held, signal, span, expected) == Verdict::Hum
         {
+            held.spare_those_of(&significances);
             (attempt, verdict) = (held, Verdict::Hum);
         }
         if verdict != Verdict::Hum {
