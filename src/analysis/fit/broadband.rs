@@ -235,7 +235,13 @@ impl Reference {
             } else {
                 let (noise, freedom) = self.follow_sway(&source, primary, trusted, &fitted, regression);
                 let model = Some(Model { alignment: view.alignment, path, is_long: view.is_long });
-                return Piece { model, noise, freedom, suspect: leftovers.suspect(primary.len()) };
+                return Piece {
+                    model,
+                    noise,
+                    freedom,
+                    suspect: leftovers.suspect(primary.len()),
+                    spared_hz: None,
+                };
             }
             drop((regression, leftovers));
             drop((source, fitted));

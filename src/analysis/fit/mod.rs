@@ -86,7 +86,7 @@ pub fn clean(
     drop(std::hint::black_box(Vec::<u8>::with_capacity(ALLOCATOR_HINT_BYTES)));
     let mut tails = vec![Vec::new(); format.primaries];
     let mut chiefs = vec![(0, Found::default()); format.primaries];
-    let (mut mains_found, mut warnings) = (None, Vec::new());
+    let (mut hum, mut warnings) = (Findings::default(), Vec::new());
     let mut alignment = Alignment::default();
     for index in 0..count {
         let own = index * total / count..(index + 1) * total / count;
@@ -102,7 +102,8 @@ pub fn clean(
             if found.was_louder && warnings.is_empty() {
                 warnings.push(left_alone(own.start as f64 / rate_hz));
             }
-            mains_found = mains_found.or(found.mains_hz);
+            hum.mains_hz = hum.mains_hz.or(found.mains_hz);
+            hum.spared_hz = hum.spared_hz.or(found.spared_hz);
             alignment = found.model.as_ref().map_or(alignment, |model| model.alignment);
             if found.model.is_some() && found.energy > chief.1.energy {
                 *chief = (own.start, found);
@@ -113,7 +114,7 @@ pub fn clean(
         alignment.delay_frames = alignment.delay_at(length as f64).round();
     }
     progress(1.0)?;
-    Ok(Outcome { warnings, ..outcome(rate_hz, mains_found, &chiefs) })
+    Ok(Outcome { warnings, ..outcome(rate_hz, hum, &chiefs) })
 }
 
 fn left_alone(seconds: f64) -> Warning {
@@ -164,8 +165,7 @@ fn deliver(
 }
 
 /// `chiefs` holds, for each primary, the stretch with most noise from the reference, and its first frame.
-fn outcome(rate_hz: f64, mains_hz: Option<f64>, chiefs: &[(u64, Found)]) -> Outcome {
-    let mut findings = Findings { mains_hz, ..Findings::default() };
+fn outcome(rate_hz: f64, mut findings: Findings, chiefs: &[(u64, Found)]) -> Outcome {
     let mut paths = Vec::new();
     for (start, found) in chiefs {
         let Some(model) = &found.model else {

@@ -39,11 +39,13 @@ pub struct Piece<Model> {
     pub freedom: f64,
     /// Frames, counted from the span's first, in which the noise seems to differ from the rest.
     pub suspect: Option<Range<usize>>,
+    /// A steady tone that was left, as it may be music.
+    pub spared_hz: Option<f64>,
 }
 
 impl<Model> Piece<Model> {
     pub fn nothing(frames: usize, suspect: Option<Range<usize>>) -> Self {
-        Self { model: None, noise: vec![0.0; frames], freedom: 0.0, suspect }
+        Self { model: None, noise: vec![0.0; frames], freedom: 0.0, suspect, spared_hz: None }
     }
 }
 
@@ -52,17 +54,18 @@ pub struct Patchwork<Model> {
     pub noise: Vec<f32>,
     pub models: Vec<(Range<usize>, Model)>,
     pub freedom: f64,
+    pub spared_hz: Option<f64>,
 }
 
 impl<Model> Patchwork<Model> {
     /// One piece that covers `frames`.
     pub fn of(frames: Range<usize>, piece: Piece<Model>) -> Self {
         let models = piece.model.into_iter().map(|model| (frames.clone(), model)).collect();
-        Self { noise: piece.noise, models, freedom: piece.freedom }
+        Self { noise: piece.noise, models, freedom: piece.freedom, spared_hz: piece.spared_hz }
     }
 
     pub fn empty(frames: usize) -> Self {
-        Self { noise: vec![0.0; frames], models: Vec::new(), freedom: 0.0 }
+        Self { noise: vec![0.0; frames], models: Vec::new(), freedom: 0.0, spared_hz: None }
     }
 
     /// The model, if one covers everything.
@@ -161,6 +164,7 @@ impl<Fit> Cutter<'_, Fit> {
                 |(frames, model): (Range<usize>, Model)| (frames.start.max(at)..frames.end.max(at), model);
             joined.models.extend(patch.models.into_iter().map(from_switch));
             joined.freedom += patch.freedom;
+            joined.spared_hz = joined.spared_hz.or(patch.spared_hz);
         }
         joined
     }

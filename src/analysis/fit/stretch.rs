@@ -31,6 +31,7 @@ const WILDEST: f32 = 100.0;
 #[derive(Clone, Default)]
 pub struct Found {
     pub mains_hz: Option<f64>,
+    pub spared_hz: Option<f64>,
     /// Its frames count from the start of the stretch.
     pub model: Option<Model>,
     /// Turns the model's taps into those between the signals as they were given.
@@ -232,6 +233,7 @@ impl<'a> Stretch<'a> {
         let mains = hum.chief().or(broadband.chief().and(guide).map(|guide| &guide.phase));
         let found = Found {
             mains_hz: mains.map(|phase| phase.mean_frequency() * rate_hz),
+            spared_hz: hum.spared_hz,
             model: broadband.chief().cloned(),
             tap_scale: self.reference_scale / scale,
             ..Found::default()

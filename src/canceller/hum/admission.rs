@@ -52,7 +52,7 @@ impl Admission {
         for index in self.next_line..self.next_line + LINES_A_HOP {
             if is_open || self.proof.shows_a_loop() || !self.proof.covers(index, self.powers[index]) {
                 self.lines[index] = search.record.examine(index, candidate.radians_per_sample);
-                self.proof.add(index, &self.lines[index], search.record.seconds());
+                self.proof.add(index, &self.lines[index]);
             }
         }
         self.next_line = (self.next_line + LINES_A_HOP) % LANES;

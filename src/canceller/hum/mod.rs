@@ -175,9 +175,8 @@ impl Hum {
         }
     }
 
-    /// Whether the series being followed has been found to be hum in any primary.
     pub fn is_admitted(&self) -> bool {
-        self.tracker().is_some_and(|tracker| tracker.verdicts().any(|verdict| verdict == Verdict::Hum))
+        self.tracker().is_some_and(Tracker::is_admitted)
     }
 
     fn seconds_followed(&self) -> f64 {

@@ -124,6 +124,11 @@ impl Tracker {
         }
     }
 
+    /// Whether the series has been found to be hum in any primary.
+    pub fn is_admitted(&self) -> bool {
+        self.verdicts().any(|verdict| verdict == Verdict::Hum)
+    }
+
     pub fn spares_music(&self) -> bool {
         self.primaries.iter().any(|line| line.admission.spares_music())
     }
@@ -215,7 +220,8 @@ impl Tracker {
             (self.played_radians, self.phase.radians + self.phase.radians_per_hop * hops_ahead);
         self.comb.tune((end - start) / hop as f64);
         self.played_radians = end;
-        let spares_music = self.spares_music();
+        // Until it is known to be hum the reference is left as it is, so as not to upset the path filter for nothing.
+        let (is_hum, spares_music) = (self.is_admitted(), self.spares_music());
         if let Some(reference) = &mut self.reference {
             reference.bank.learn(learning, &self.phase_errors);
             reference.bank.steady_part(&mut self.forecast);
@@ -228,7 +234,7 @@ impl Tracker {
             }
             if self.hops_out_of_step == OUT_OF_STEP_HOPS {
                 self.forecast.fill(Packed::ZERO);
-            } else if self.primaries.iter().all(|line| line.carry.is_measured) {
+            } else if is_hum && self.primaries.iter().all(|line| line.carry.is_measured) {
                 self.hops_stripped = self.hops_stripped.saturating_add(1);
                 self.rewired |= self.hops_stripped == SETTLING_HOPS;
             } else {

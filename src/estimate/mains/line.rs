@@ -43,7 +43,7 @@ const LEAST_LOOP_SHARE: f32 = 0.05;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Line {
     /// How long the readings last.
-    pub seconds: f32,
+    pub seconds: f64,
     /// The squared amplitude that lies under everything else.
     pub power: f32,
     /// That power over the variance of its estimate: about one where there is no line.
@@ -111,7 +111,7 @@ impl Examiner {
     pub fn examine(&mut self, readings: &[Complex32], order: usize) -> Line {
         let (gain, information) = self.fit(readings);
         Line {
-            seconds: readings.len() as f32 * self.step_seconds,
+            seconds: readings.len() as f64 * f64::from(self.step_seconds),
             power: gain.norm_sqr(),
             significance: gain.norm_sqr() * information,
             power_in_gaps: self.power_in_gaps(readings, order),

@@ -28,6 +28,8 @@ const CHANCE_SCORE: f32 = 6.0;
 const SURE_EVIDENCE: f32 = 25.0;
 /// Hops over which a signal's power is taken: enough to bridge the pauses of a voice.
 const POWER_HOPS: f32 = 500.0;
+/// A signal that grows by this factor was only padding or a closed fader before, and begins now.
+const SILENCE_ENDS: f32 = 3000.0;
 /// A hop is one cycle, or as many as fill the ticks that tracking spreads its work over.
 const FEWEST_TICKS: usize = 4;
 
@@ -134,6 +136,9 @@ impl Search {
         let (best, mut evidence) = dispatch!(self.level, simd => self.weigh(simd, &gains[0]));
         self.hops = POWER_HOPS.min(self.hops + 1.0);
         let power = energy(signal.latest(self.pace.hop)) as f32 / self.pace.hop as f32;
+        if power > SILENCE_ENDS * self.signal_power {
+            self.record.restart(true);
+        }
         self.signal_power += (power - self.signal_power) / self.hops;
         self.quietest_power = power.min(self.quietest_power + power / POWER_HOPS);
         let inside = (1..OFFSETS - 1).contains(&best);

@@ -110,7 +110,7 @@ fn within_hum_a_loop_and_a_towering_line_are_spared() {
     let mut lines = [steady(0.03); 24];
     (lines[0], lines[19]) = (examine(0.01, kick), steady(1.0));
     let mut proof = Proof::new(lines.len());
-    lines.iter().enumerate().for_each(|(index, line)| proof.add(index, line, 4.0));
+    lines.iter().enumerate().for_each(|(index, line)| proof.add(index, line));
     let powers = lines.map(|line| line.power);
     assert_eq!((0..24).filter(|&index| proof.spares(&powers, index)).collect::<Vec<_>>(), [0, 19]);
 }

@@ -81,9 +81,9 @@ impl Attempt {
     }
 
     /// Gives up the harmonics that the policy spares.
-    pub fn spare(&mut self, lines: &[Line], seconds: f64) {
+    pub fn spare(&mut self, lines: &[Line]) {
         let mut proof = Proof::new(lines.len());
-        lines.iter().enumerate().for_each(|(index, line)| proof.add(index, line, seconds));
+        lines.iter().enumerate().for_each(|(index, line)| proof.add(index, line));
         let powers: Vec<f32> = lines.iter().map(|line| line.power).collect();
         for index in (0..lines.len()).filter(|&index| proof.spares(&powers, index)) {
             self.harmonics[index].silence(&self.coverage);

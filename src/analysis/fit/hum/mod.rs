@@ -90,7 +90,10 @@ impl Finder<'_> {
         }
         if verdict != Verdict::Hum {
             attempt.harmonics.iter_mut().for_each(|harmonic| harmonic.silence(&attempt.coverage));
-            return nothing(attempt.leftovers().suspect(signal.len()));
+            return Piece {
+                spared_hz: verdict.doubted_hz(),
+                ..nothing(attempt.leftovers().suspect(signal.len()))
+            };
         }
         let suspect = attempt.leftovers().suspect(signal.len());
         let jump = sway::jump(&attempt.harmonics, attempt.lock.knot_seconds)
@@ -100,6 +103,7 @@ impl Finder<'_> {
             noise: attempt.lock.phase.render(&gains, signal.len()),
             freedom: attempt.lock.freedom + swaying.freedom,
             model: Some(attempt.lock.phase),
+            spared_hz: None,
             // Short pieces would fit a smooth movement no better, and the wanted signal far too well.
             suspect: jump.or(suspect.filter(|_| !swaying.is_shared)),
         }
@@ -132,7 +136,7 @@ impl Finder<'_> {
         if expected && keeps_its_phase && is_a_series(series.certain().map(|(order, _)| order)) {
             series.witness = Witness::Shares;
         }
-        attempt.spare(&lines, series.seconds);
+        attempt.spare(&lines);
         series.verdict()
     }
 
