@@ -3,6 +3,7 @@
 mod auto;
 mod engine;
 mod files;
+mod hum;
 mod live;
 mod scores;
 mod summary;
