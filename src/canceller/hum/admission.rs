@@ -50,8 +50,12 @@ impl Admission {
     pub fn review(&mut self, search: &mut Search, candidate: Candidate) {
         let is_open = self.verdict != Verdict::Hum && candidate.witness != Witness::Shares;
         for index in self.next_line..self.next_line + LINES_A_HOP {
-            if is_open || self.proof.shows_a_loop() || !self.proof.covers(index, self.powers[index]) {
+            let power = self.powers[index];
+            if is_open || self.proof.is_in_question(index, power) || !self.proof.covers(index, power) {
                 self.lines[index] = search.record.examine(index, candidate.radians_per_sample);
+                if candidate.witness == Witness::Shares {
+                    self.lines[index].hold_against_the_grid(candidate.hertz);
+                }
                 self.proof.add(index, &self.lines[index]);
             }
         }
@@ -97,7 +101,7 @@ impl Admission {
     pub fn reset(&mut self, is_reference: bool) {
         (self.next_line, self.verdict) = (0, if is_reference { Verdict::Hum } else { Verdict::NotHum });
         (self.was_always_there, self.spares_a_note) = (false, false);
-        self.proof.reset(is_reference);
+        self.proof.restart(is_reference);
         self.powers.fill(0.0);
     }
 }

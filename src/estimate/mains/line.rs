@@ -35,6 +35,8 @@ const INDEPENDENCE: f32 = 0.4;
 const LONGEST_LOOP_SECONDS: f32 = 2.05;
 /// Longer than any loop, and short beside the turning of a line that is 0.1% off the grid.
 const LOCAL_MEAN_SECONDS: f32 = 3.0;
+/// Chance gives about this much.
+pub const SOME_REPETITION: f32 = 0.25;
 /// Held notes are told from a loop in segments of this many readings, within which few of them change.
 const SEGMENT_READINGS: usize = 32;
 /// What a held note beside the line leaves must be this share of the power before it can count as a loop.
@@ -42,7 +44,7 @@ const LEAST_LOOP_SHARE: f32 = 0.05;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Line {
-    /// How long the readings last.
+    /// How long the readings last, less those that are missing.
     pub seconds: f64,
     /// The squared amplitude that lies under everything else.
     pub power: f32,
@@ -54,6 +56,11 @@ pub struct Line {
     pub repetition: f32,
     /// The power of the plain mean over that of the strongest pair of sidebands, as a loop would have them.
     pub isolation: f32,
+    /// How far the amplitudes of the two halves lie apart, as a share of their size, allowing for their errors.
+    /// `None` where nothing repeats, as only there is it of use.
+    pub halves_apart: Option<f32>,
+    /// Whether it is known to turn with the reference's hum, and not with a sequencer's clock.
+    pub follows_the_grid: bool,
     /// The mean power of the readings, whatever it is made of.
     pub plain_power: f32,
     pub motion: Motion,
@@ -110,12 +117,16 @@ impl Examiner {
     /// Examines the line of a harmonic of this `order`. A reading of exactly zero is one that is missing.
     pub fn examine(&mut self, readings: &[Complex32], order: usize) -> Line {
         let (gain, information) = self.fit(readings);
+        let repetition = self.repetition(readings);
         Line {
-            seconds: readings.len() as f64 * f64::from(self.step_seconds),
+            seconds: readings.iter().filter(|reading| **reading != Complex32::ZERO).count() as f64
+                * f64::from(self.step_seconds),
             power: gain.norm_sqr(),
             significance: gain.norm_sqr() * information,
             power_in_gaps: self.power_in_gaps(readings, order),
-            repetition: self.repetition(readings),
+            repetition,
+            halves_apart: (repetition > SOME_REPETITION).then(|| self.halves_apart(readings)),
+            follows_the_grid: false,
             isolation: self.isolation(readings),
             plain_power: readings.iter().map(Complex32::norm_sqr).sum::<f32>() / readings.len().max(1) as f32,
             motion: self.motion(readings, gain.norm_sqr()),
@@ -141,6 +152,14 @@ impl Examiner {
             gain = pull / (information + TINY);
         }
         (gain, information)
+    }
+
+    fn halves_apart(&mut self, readings: &[Complex32]) -> f32 {
+        let (early, late) = readings.split_at(readings.len() / 2);
+        let [(first, first_information), (second, second_information)] =
+            [early, late].map(|half| self.fit(half));
+        let variance = (first_information + TINY).recip() + (second_information + TINY).recip();
+        (((first - second).norm_sqr() + variance) / (first.norm() * second.norm() + TINY)).sqrt()
     }
 
     /// Fits a straight line in each window. An error in the frequency turns the amplitude, but leaves its level.

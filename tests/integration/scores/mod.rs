@@ -24,9 +24,10 @@ const MODES: [&str; 2] = ["", "--causal"];
 const TOLERANCE_DB: f64 = 1.0;
 /// Past this, scores differ by rounding alone.
 const HIGHEST_DB: f64 = 80.0;
-/// These two hold whatever the table says, so that rewriting it cannot accept harm.
+/// These three hold whatever the table says, so that rewriting it cannot accept harm.
 const LOUDEST_BURST_DB: f64 = 6.0;
 const LEAST_SPARED_DB: f64 = 50.0;
+const LEAST_DB: f64 = -0.5;
 
 /// A name, and how to make the scene. An empty reference stands for none.
 type Case = (&'static str, fn(Take) -> Scene);
@@ -101,7 +102,10 @@ fn every_case_keeps_its_score() {
             }
             let keeps =
                 lowest >= *held - TOLERANCE_DB && lowest <= *held + TOLERANCE_DB.max(highest - lowest);
-            if !keeps || burst > LOUDEST_BURST_DB || (is_clean && lowest < LEAST_SPARED_DB) {
+            if !keeps
+                || burst > LOUDEST_BURST_DB
+                || lowest < if is_clean { LEAST_SPARED_DB } else { LEAST_DB }
+            {
                 faults.push(format!(
                     "{name} {rate_hz} {mode}: {scores:.1?}, table {held:.1}, burst {burst:.0}"
                 ));

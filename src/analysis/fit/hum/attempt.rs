@@ -30,6 +30,7 @@ pub struct Attempt {
     pub lock: Lock,
     pub coverage: Coverage,
     pub harmonics: Vec<Harmonic>,
+    pub spares_a_loop: bool,
 }
 
 impl Attempt {
@@ -42,7 +43,7 @@ impl Attempt {
             lock.acquire(&amplitudes, &coverage);
         }
         let harmonics = vec![Harmonic::new(amplitudes.bins); orders];
-        let mut attempt = Self { lock, coverage, harmonics };
+        let mut attempt = Self { lock, coverage, harmonics, spares_a_loop: false };
         attempt.fit_steady(&amplitudes, 3);
         // Past the last certain harmonic, a few more may yet show themselves.
         let last = attempt.certain_orders().last().unwrap_or(0);
@@ -83,9 +84,11 @@ impl Attempt {
     /// Gives up the harmonics that the policy spares.
     pub fn spare(&mut self, lines: &[Line]) {
         let mut proof = Proof::new(lines.len());
-        lines.iter().enumerate().for_each(|(index, line)| proof.add(index, line));
+        // From the top down, so that the fundamental is judged beside all the rest.
+        lines.iter().enumerate().rev().for_each(|(index, line)| proof.add(index, line));
         let powers: Vec<f32> = lines.iter().map(|line| line.power).collect();
         for index in (0..lines.len()).filter(|&index| proof.spares(&powers, index)) {
+            self.spares_a_loop |= proof.shows_a_loop() && lines[index].significance > policy::CERTAIN;
             self.harmonics[index].silence(&self.coverage);
         }
     }
@@ -95,6 +98,7 @@ impl Attempt {
         for (harmonic, significance) in self.harmonics.iter_mut().zip(music) {
             if *significance > CERTAIN.max(harmonic.significance()) {
                 harmonic.silence(&self.coverage);
+                self.spares_a_loop = true;
             }
         }
     }

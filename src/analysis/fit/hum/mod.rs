@@ -104,8 +104,9 @@ impl Finder<'_> {
             freedom: attempt.lock.freedom + swaying.freedom,
             model: Some(attempt.lock.phase),
             spared_hz: None,
-            // Short pieces would fit a smooth movement no better, and the wanted signal far too well.
-            suspect: jump.or(suspect.filter(|_| !swaying.is_shared)),
+            // Short pieces would fit a smooth movement no better, and the wanted signal far too well. Nor
+            // would they show that a loop repeats.
+            suspect: jump.or(suspect.filter(|_| !swaying.is_shared)).filter(|_| !attempt.spares_a_loop),
         }
     }
 
@@ -115,7 +116,7 @@ impl Finder<'_> {
             return Verdict::NotHum;
         }
         attempt.look_again(signal);
-        let (lines, trusted) = (attempt.lines(), &signal[span.trusted.clone()]);
+        let (mut lines, trusted) = (attempt.lines(), &signal[span.trusted.clone()]);
         let variance = |samples: &[f32]| energy(samples) / samples.len() as f64 - mean(samples).powi(2);
         let mut series = Series {
             lines: &lines,
@@ -136,8 +137,12 @@ impl Finder<'_> {
         if expected && keeps_its_phase && is_a_series(series.certain().map(|(order, _)| order)) {
             series.witness = Witness::Shares;
         }
+        let (verdict, witness, hertz) = (series.verdict(), series.witness, series.hertz);
+        if witness == Witness::Shares {
+            lines.iter_mut().for_each(|line| line.hold_against_the_grid(hertz));
+        }
         attempt.spare(&lines);
-        series.verdict()
+        verdict
     }
 
     fn guided(&self, guide: &Guide, span: &Span) -> Lock {

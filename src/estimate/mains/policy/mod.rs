@@ -10,7 +10,9 @@ pub use self::{
     proof::{Proof, is_a_note},
     series::{Series, Verdict, Witness, beyond_notes, is_a_series},
 };
-use super::line::Line;
+use std::f64::consts::PI;
+
+use super::{USUAL_MAINS_HZ, line::Line};
 
 /// The lines that are always examined, as a loop shows best in them.
 pub const LOW_LINES: usize = 16;
@@ -30,12 +32,22 @@ const BEYOND_A_LOOP: f32 = 1000.0;
 const BEYOND_A_LOOP_A_SECOND: f32 = 120.0;
 /// Nor does a loop's line top those on either side by these factors: on the skirt of its spectrum, and on a peak.
 const ISOLATED: [f32; 2] = [30.0, 3000.0];
+/// Hum turns by less than this share of what a sequencer's line would.
+const SHARE_OF_A_TURN: f32 = 0.3;
 /// A loop shows within this time, and a line that has never been heard alone waits so long.
 const LOOP_SECONDS: f64 = 2.0;
 /// A line may have this many times the power that has been proven. More follows a step sooner, and a note further.
 const HEADROOM: f32 = 4.0;
 
 impl Line {
+    /// For a line that was read against the phase of the reference's hum, which is at `hertz`. A sequencer's line
+    /// lies at exactly 50 or 60 Hz, so it turns against a grid that is a little off.
+    pub fn hold_against_the_grid(&mut self, hertz: f64) {
+        let offset_hz = USUAL_MAINS_HZ.iter().map(|nominal| (hertz - nominal).abs()).fold(f64::MAX, f64::min);
+        let turn = (PI * offset_hz * self.seconds).min(1.0) as f32;
+        self.follows_the_grid = self.halves_apart.is_some_and(|apart| apart < SHARE_OF_A_TURN * turn);
+    }
+
     /// Unless it has been heard apart from whatever repeats.
     fn repeats_more_than(&self, repetition: f32) -> bool {
         let is_apart = self.power <= HEADROOM * self.power_apart()
@@ -49,13 +61,12 @@ impl Line {
         self.power <= HEADROOM * self.power_in_gaps
     }
 
-    /// The power that has been heard apart from all other sound, in time or in frequency.
+    /// The power that has been heard apart from all other sound, in time, in frequency or by its phase.
     fn power_apart(&self) -> f32 {
-        self.power_in_gaps.max(if self.isolation > ISOLATED[usize::from(!self.is_buried())] {
-            self.power
-        } else {
-            0.0
-        })
+        let is_isolated = self.isolation > ISOLATED[usize::from(!self.is_buried())];
+        // One beat of a loop would pass both tests.
+        let is_apart = self.seconds >= LOOP_SECONDS && (is_isolated || self.follows_the_grid);
+        self.power_in_gaps.max(if is_apart { self.power } else { 0.0 })
     }
 
     fn is_buried(&self) -> bool {

@@ -1,14 +1,14 @@
 //! Which lines of a series that is hum may be subtracted.
 
-use super::{
-    CERTAIN_REPETITION, DOUBTFUL_REPETITION, HEADROOM, LOOP_SECONDS, LOOPED_LINES, LOW_LINES, LOWEST_PARTIAL,
-};
-use crate::estimate::mains::line::Line;
+use super::{CERTAIN_REPETITION, HEADROOM, LOOP_SECONDS, LOOPED_LINES, LOW_LINES, LOWEST_PARTIAL};
+use crate::estimate::mains::line::{Line, SOME_REPETITION};
 
 /// What repeats with less than this share of a proven line's power is that line's leakage.
 const FAINTEST_LOOP: f32 = 0.01;
 /// Most loops show within this time, which is enough to go ahead while the rest passes.
 const BEAT_SECONDS: f64 = 1.0;
+/// A line with this many times the power of any other gets no credit from them.
+const LONE: f32 = 30.0;
 /// A high line with this many times the power of its neighbours is a note that happens to lie there.
 const TOWERING: f32 = 100.0;
 
@@ -17,8 +17,10 @@ const TOWERING: f32 = 100.0;
 struct Standing {
     power_apart: f32,
     proven_power: f32,
-    /// These two are from the last look alone.
+    /// These are from the last look alone.
+    power: f32,
     is_likely: bool,
+    is_in_doubt: bool,
     is_looped: bool,
 }
 
@@ -26,25 +28,35 @@ struct Standing {
 #[derive(Clone)]
 pub struct Proof {
     lines: Vec<Standing>,
+    /// Whether its lines will be examined again, so that a wrong guess lasts only a moment.
+    looks_again: bool,
+    /// In a reference nothing is wanted, so there a line is hum until it shows otherwise.
+    is_reference: bool,
     strongest: f32,
     looped_lines: usize,
 }
 
 impl Proof {
-    /// For so many of the lowest lines. Those above are judged by their power alone.
+    /// For one look at so many lines.
     pub fn new(lines: usize) -> Self {
-        Self { lines: vec![Standing::default(); lines], strongest: 0.0, looped_lines: 0 }
+        let lines = vec![Standing::default(); lines];
+        Self { lines, looks_again: false, is_reference: false, strongest: 0.0, looped_lines: 0 }
     }
 
-    /// Forgets all. In a reference nothing is wanted, so there a line is hum until it shows otherwise.
-    pub fn reset(&mut self, is_reference: bool) {
+    /// Starts on a stream, whose lines above those that it has room for are judged by their power alone.
+    pub fn restart(&mut self, is_reference: bool) {
         self.lines.fill(Standing::default());
-        (self.strongest, self.looped_lines) = (if is_reference { f32::INFINITY } else { 0.0 }, 0);
+        (self.looks_again, self.is_reference, self.strongest, self.looped_lines) =
+            (true, is_reference, 0.0, 0);
     }
 
     pub fn add(&mut self, index: usize, line: &Line) {
         let apart = self.lines.iter().take(LOW_LINES).map(|line| line.power_apart).fold(0.0, f32::max);
-        let is_in_doubt = self.shows_a_loop() && line.repeats_more_than(0.5 * DOUBTFUL_REPETITION);
+        let is_in_doubt = self.is_in_question(index, line.power) && line.repeats_more_than(SOME_REPETITION);
+        let is_likely = self.looks_again
+            && (BEAT_SECONDS..LOOP_SECONDS).contains(&line.seconds)
+            && line.repetition <= SOME_REPETITION
+            && !self.is_lone(index, line.power);
         let standing = &mut self.lines[index];
         let power_apart = standing.power_apart.max(line.power_apart());
         *standing = Standing {
@@ -54,19 +66,30 @@ impl Proof {
             } else {
                 standing.proven_power.max(line.proven_power())
             },
-            is_likely: (BEAT_SECONDS..LOOP_SECONDS).contains(&line.seconds)
-                && line.repetition <= 0.5 * DOUBTFUL_REPETITION,
+            power: line.power,
+            is_likely,
+            is_in_doubt,
             is_looped: line.repeats_more_than(CERTAIN_REPETITION) && line.plain_power > FAINTEST_LOOP * apart,
         };
-        if self.strongest.is_finite() {
-            self.strongest = self.lines.iter().map(|line| line.proven_power).fold(0.0, f32::max);
-        }
+        self.strongest = self.lines.iter().map(|line| line.proven_power).fold(0.0, f32::max);
         self.looped_lines = self.lines.iter().take(LOW_LINES).filter(|line| line.is_looped).count();
     }
 
-    /// Whether a loop sounds on any of the low lines.
-    pub fn shows_a_loop(&self) -> bool {
+    /// Whether to keep examining a line of this power, and to take the least repetition for a loop. That is so
+    /// beside a loop, and for a line that has not been heard apart and is far louder than the rest, as a kick's is.
+    pub fn is_in_question(&self, index: usize, power: f32) -> bool {
         self.looped_lines > 0
+            || self.is_lone(index, power) && power > HEADROOM * self.lines[index].power_apart
+    }
+
+    fn is_lone(&self, index: usize, power: f32) -> bool {
+        let mut others = self.lines.iter().enumerate().take(LOW_LINES).filter(|(other, _)| *other != index);
+        !self.is_reference && others.all(|(_, line)| power > LONE * line.power)
+    }
+
+    /// Whether a loop sounds on any of the low lines, or may do.
+    pub fn shows_a_loop(&self) -> bool {
+        self.lines.iter().take(LOW_LINES).any(|line| line.is_looped || line.is_in_doubt)
     }
 
     /// Whether a line may have this power on its own account.
@@ -80,10 +103,11 @@ impl Proof {
     /// Whether to leave a line alone, given the `powers` that all are now taken to have. One that has yet to prove
     /// itself may be as strong as those that have, which bounds the harm of a mistake by the good that is done.
     pub fn spares(&self, powers: &[f32], index: usize) -> bool {
+        let strongest = if self.is_reference { f32::INFINITY } else { self.strongest };
         let is_presumed = || match self.lines.get(index) {
             _ if self.looped_lines >= LOOPED_LINES => false,
-            Some(line) => line.is_likely || !line.is_looped && powers[index] <= HEADROOM * self.strongest,
-            None => self.strongest > 0.0,
+            Some(line) => line.is_likely || !line.is_looped && powers[index] <= HEADROOM * strongest,
+            None => strongest > 0.0,
         };
         is_a_note(powers, index) || !(self.covers(index, powers[index]) || is_presumed())
     }

@@ -5,7 +5,7 @@ use crate::{
     dsp::level::decibels,
     estimate::mains::{
         USUAL_MAINS_HZ,
-        line::{Line, Motion},
+        line::{Line, Motion, SOME_REPETITION},
     },
 };
 
@@ -123,7 +123,7 @@ impl Series<'_> {
     /// A loop's faint lines repeat too, but are too faint to show it, so a few lines speak for all.
     fn is_looped(&self) -> bool {
         let count = self.certain().count();
-        let most = DOUBTFUL_REPETITION * if count <= CHORD_NOTES { 0.5 } else { 1.0 };
+        let most = if count <= CHORD_NOTES { SOME_REPETITION } else { DOUBTFUL_REPETITION };
         let doubtful =
             || self.certain().filter(|(_, line)| !line.is_buried() && line.repeats_more_than(most));
         let loudest = self.certain().map(|(_, line)| line.power).fold(0.0, f32::max);
