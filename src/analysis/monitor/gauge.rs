@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::timeline::Timeline;
 use crate::{
     canceller::Format,
-    dsp::fft::Complex32,
+    dsp::fft::{Complex32, hann},
     estimate::{
         depth::{self, Depth, Glimpse, Portrait, Setting},
         spectrum::{Analyser, Frame},
@@ -21,6 +21,8 @@ const AHEAD_GLIMPSES: usize = 48;
 const SPARSE_SHARE: f64 = 0.08;
 /// But it takes at least one frame in so many.
 const SPARSEST_STRIDE: usize = 16;
+/// The end of a take is faded over one part in so many of a frame. A longer fade would hide a lapse there.
+const FADE_PARTS: usize = 8;
 /// A canceller is taken to learn from no more time than this.
 const MEMORY_SECONDS: f64 = 20.0;
 
@@ -107,6 +109,17 @@ impl Gauge {
         let (pushed_frames, silence) =
             (self.pushed_frames, vec![0.0; self.format.primaries * self.analyser.size()]);
         if pushed_frames > 0 && self.hop_frames <= self.analyser.size() / 2 {
+            // Cut off dead, a loud sound would click, and a click has the spectrum of noise.
+            let fade_frames = self.analyser.size() / FADE_PARTS;
+            let signals =
+                self.channels.iter_mut().flat_map(|channel| [&mut channel.primary, &mut channel.output]);
+            for pending in signals.chain([&mut self.reference]) {
+                pending
+                    .iter_mut()
+                    .rev()
+                    .zip(&hann(2 * fade_frames)[..fade_frames])
+                    .for_each(|(sample, gain)| *sample *= gain);
+            }
             self.push(&silence, None, &silence);
             self.pushed_frames = pushed_frames;
         }
@@ -124,6 +137,7 @@ impl Gauge {
             .then(|| Arc::new(analyser.finite_frame(&self.reference, primary)));
         self.reference.drain(..hop_frames.min(size));
         for channel in &mut self.channels {
+            let in_mutes = depth::power_in_mutes(&channel.primary, &channel.output);
             let [before, after] =
                 [(&mut channel.primary, &mut *primary), (&mut channel.output, &mut *output)].map(
                     |(pending, spectrum)| {
@@ -139,6 +153,7 @@ impl Gauge {
                 reference: reference.clone(),
                 output: after,
                 subtracted: analyser.frame(primary),
+                in_mutes,
             });
         }
         if self.glimpses().len() == RUN_GLIMPSES + AHEAD_GLIMPSES {

@@ -112,7 +112,7 @@ impl Timeline {
             depth,
         };
         let heard = stretches.into_iter().filter(|(.., depth)| depth.error() > LEAST_SECONDS * noise_power);
-        worst(heard.map(lapse).collect(), MOST_LAPSES)
+        worst(heard.map(lapse).filter(|lapse| lapse.from_seconds < lapse.to_seconds).collect(), MOST_LAPSES)
     }
 }
 

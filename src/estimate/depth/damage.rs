@@ -4,7 +4,7 @@ use std::{f64::consts::FRAC_PI_4, ops::Range};
 
 use super::{FAINTEST, Glimpse, ReferenceFit, Setting, reference_fit::GAP_QUANTILE, steady_level};
 use crate::{
-    dsp::fft::Complex32,
+    dsp::{fft::Complex32, level::energy},
     estimate::spectrum::{Frame, quantile},
 };
 
@@ -20,6 +20,10 @@ const LARGEST_EFFECT: f64 = 4.0;
 const VOICE_RISE: f64 = 8.0;
 /// The standard deviations by which a copy of the wanted signal must beat chance.
 const SIGNIFICANCE: f64 = 5.0;
+/// Mutes are sought in so many parts of a glimpse. In shorter ones, a note and the noise cancel by chance.
+const MUTE_PARTS: usize = 24;
+/// The primary is muted where the output has this many times its power.
+const MUTED_RATIO: f64 = 300.0;
 
 /// The power of the damage in each glimpse, given each band's floor in the primary and in the output.
 pub fn measure(run: &[Glimpse], floors_before: &[f32], floors: &[f32], setting: Setting) -> Vec<f32> {
@@ -36,7 +40,17 @@ pub fn measure(run: &[Glimpse], floors_before: &[f32], floors: &[f32], setting: 
     // It falls where the wanted signal is.
     let output: f32 = run.iter().map(|glimpse| glimpse.output.power()).sum();
     let share = copied.max(by_step.unwrap_or(0.0)) as f32 / output.max(FAINTEST);
-    run.iter().zip(wobbles).map(|(glimpse, wobble)| wobble.max(share * glimpse.output.power())).collect()
+    let damage =
+        |(glimpse, wobble): (&Glimpse, f32)| wobble.max(glimpse.in_mutes).max(share * glimpse.output.power());
+    run.iter().zip(wobbles).map(damage).collect()
+}
+
+/// The power that a stretch of output has where the primary is muted, however briefly.
+pub fn power_in_mutes(primary: &[f32], output: &[f32]) -> f32 {
+    let size = primary.len().div_ceil(MUTE_PARTS);
+    let parts = primary.chunks(size).map(energy).zip(output.chunks(size).map(energy));
+    let added = parts.filter(|&(before, after)| after.is_finite() && after > MUTED_RATIO * before);
+    (added.map(|(_, after)| after).sum::<f64>() / primary.len() as f64) as f32
 }
 
 /// The power in each glimpse by which an LMS filter strayed from what it subtracts in the wanted signal's

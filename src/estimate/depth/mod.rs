@@ -15,6 +15,7 @@ use std::{
     sync::Arc,
 };
 
+pub use self::damage::power_in_mutes;
 use self::{lines::Lines, reference_fit::ReferenceFit};
 use super::spectrum::{self, Frame, quantile};
 
@@ -42,6 +43,8 @@ pub struct Glimpse {
     pub reference: Option<Arc<Frame>>,
     pub output: Frame,
     pub subtracted: Frame,
+    /// See `power_in_mutes`.
+    pub in_mutes: f32,
 }
 
 /// What is known of a run beside its glimpses.
@@ -77,6 +80,8 @@ pub struct Portrait {
     bins: Vec<f32>,
     bands: Vec<f32>,
     power: f32,
+    /// Bursts lift the mean, but not this.
+    median_power: f32,
     /// Whether it keeps its level, so that a gap in it may be a lapse.
     steady: bool,
 }
@@ -100,12 +105,13 @@ impl Portrait {
                 .for_each(|(sum, bin)| *sum += bin.norm_sqr() / count);
             bands.iter_mut().zip(&subtracted.bands).for_each(|(sum, band)| *sum += band / count);
         }
-        let steady = quantile(above(least), STEADY_QUANTILE) > 0.5 * quantile(above(least), 0.5);
-        Some(Self { power: bands.iter().sum(), bins, bands, steady })
+        let median_power = quantile(above(least), 0.5);
+        let steady = quantile(above(least), STEADY_QUANTILE) > 0.5 * median_power;
+        Some(Self { power: bands.iter().sum(), bins, bands, median_power, steady })
     }
 
     fn has_stopped(&self, glimpse: &Glimpse) -> bool {
-        self.steady && glimpse.subtracted.power() < STOPPED_SHARE * self.power
+        self.steady && glimpse.subtracted.power() < STOPPED_SHARE * self.power.min(self.median_power)
     }
 }
 
@@ -165,11 +171,14 @@ fn noise_left(run: &[Glimpse], portrait: &Portrait, floors: &[f32], setting: Set
         false => residue::room(&glimpse.output.bands, &portrait.bands),
     };
     let missed = residue::missed(run, portrait, room);
+    let dropped = residue::dropped(run, portrait);
     let unlearnt = residue::unlearnt(run, setting.bands, floors);
     let unseen_share = unavoidable_share(run, setting.learnt_frames);
     let left = |(index, glimpse): (usize, &Glimpse)| {
         let subtracted = glimpse.subtracted.power();
-        let seen = on_lines[index].max(missed[index]).max(unlearnt[index]).max(steady_share * subtracted);
+        // A floor says nothing of what is left under a burst.
+        let steady = steady_share * subtracted.min(portrait.power);
+        let seen = on_lines[index].max(missed[index]).max(dropped[index]).max(unlearnt[index]).max(steady);
         broad[index].map(|broad| seen.max(broad).min(glimpse.output.power()) + unseen_share * subtracted)
     };
     run.iter().enumerate().map(left).collect()

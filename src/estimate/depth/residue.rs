@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use super::{FAINTEST, Glimpse, Portrait, ReferenceFit};
-use crate::estimate::spectrum::{quantile, weighted_quantile};
+use super::{FAINTEST, Glimpse, Portrait, ReferenceFit, STOPPED_SHARE};
+use crate::{
+    dsp::fft::Complex32,
+    estimate::spectrum::{quantile, weighted_quantile},
+};
 
 /// The noise that fits under a spectrum may stand above this share of it. Less is misled by chance dips.
 const ROOM_QUANTILE: f32 = 0.2;
@@ -12,7 +15,14 @@ const RIPPLES: [f32; 2] = [8.0, 20.0];
 /// A frame shows the noise bare if this share of it is noise.
 const BARE_SHARE: f32 = 0.6;
 /// A likeness fainter than this share of the noise may be a breath or the room's echo.
-const FAINTEST_LIKENESS: [f32; 2] = [0.1, 0.0];
+const FAINTEST_LIKENESS: f32 = 0.1;
+/// Noise that a wrong filter leaves keeps its phase against what is subtracted, by this many deviations of chance.
+const LOCKED_DEVIATIONS: f32 = 4.0;
+/// The agreement of phases that the overlap of two glimpses brings about.
+const OVERLAP_AGREEMENT: f32 = 0.03;
+/// Noise that no filter could reach is always there: it fills the room at this quantile, or so many times that.
+const LASTING_QUANTILE: f32 = 0.1;
+const LASTING_RIPPLE: f32 = 4.0;
 /// What exceeds the noise this many times over is not what is left of it.
 pub const LARGEST_RESIDUE: f32 = 4.0;
 /// What was seen in a gap is believed for so many glimpses to either side, if there is room for it.
@@ -21,6 +31,10 @@ const REACH: usize = 40;
 const STEADY_QUANTILE: f32 = 0.25;
 /// The noise has stayed through a stretch if this share of it has room in nine glimpses out of ten.
 const STAYING_SHARE: f32 = 0.25;
+/// A part of the subtraction has dropped out if so many bands stop together. Fewer do so by chance.
+const DROPPED_BANDS: usize = 3;
+/// Bands that stop for more than this share of the time follow a noise that comes and goes.
+const DROPPED_SHARE: f32 = 0.05;
 /// What a filter has yet to learn is sought in parts of so many glimpses. Fewer follow it more closely.
 const LEARNING_GLIMPSES: usize = 12;
 /// No band of a path has more than this many times its mean gain. More lets hiss explain a held note by chance.
@@ -61,16 +75,32 @@ pub fn room(output: &[f32], noise: &[f32]) -> f32 {
 }
 
 /// The power left in each glimpse, likely and at most, from those whose whole spectrum is the noise's.
+/// A breath or a second voice has that spectrum too, so a likeness is likely noise only if it lasts, or is
+/// locked to what was subtracted.
 pub fn broadband(run: &[Glimpse], portrait: &Portrait) -> Vec<[f32; 2]> {
     let (mut powers, mut sightings) = (Vec::new(), [Vec::new(), Vec::new()]);
-    for glimpse in run {
-        let noise = if portrait.has_stopped(glimpse) { &portrait.bands } else { &glimpse.subtracted.bands };
+    let noises = || {
+        run.iter().map(|glimpse| {
+            if portrait.has_stopped(glimpse) { &portrait.bands } else { &glimpse.subtracted.bands }
+        })
+    };
+    let rooms: Vec<f32> =
+        run.iter().zip(noises()).map(|(glimpse, noise)| room(&glimpse.output.bands, noise)).collect();
+    let weights = noises().map(|noise| noise.iter().sum());
+    let lasting = LASTING_RIPPLE * weighted_quantile(rooms.iter().copied().zip(weights), LASTING_QUANTILE);
+    for (index, ((glimpse, noise), room)) in run.iter().zip(noises()).zip(rooms).enumerate() {
         let (output, power) = (&glimpse.output, noise.iter().sum::<f32>().max(FAINTEST));
-        let room = room(&output.bands, noise);
-        for ((sightings, ripple), faintest) in sightings.iter_mut().zip(RIPPLES).zip(FAINTEST_LIKENESS) {
+        let near = &run[index.saturating_sub(1)..run.len().min(index + 2)];
+        let is_likely = || {
+            room >= FAINTEST_LIKENESS
+                && (room <= lasting || portrait.has_stopped(glimpse) || near.windows(2).any(is_locked))
+        };
+        for ((sightings, ripple), doubt_counts) in sightings.iter_mut().zip(RIPPLES).zip([false, true]) {
             let alike: f32 =
                 output.bands.iter().zip(noise).map(|(output, noise)| output.min(ripple * room * noise)).sum();
-            let bare = alike > BARE_SHARE * output.power() && (faintest..LARGEST_RESIDUE).contains(&room);
+            let bare = alike > BARE_SHARE * output.power()
+                && room < LARGEST_RESIDUE
+                && (doubt_counts || is_likely());
             sightings.push(if bare { Sighting::Bare(alike / power) } else { Sighting::Covered(2.0 * room) });
         }
         powers.push(power);
@@ -80,6 +110,17 @@ pub fn broadband(run: &[Glimpse], portrait: &Portrait) -> Vec<[f32; 2]> {
         [shares[0][index], shares[0][index].max(shares[1][index])].map(|share| share * power)
     };
     powers.into_iter().enumerate().map(left).collect()
+}
+
+/// Whether the output is the same filter of what was subtracted in two glimpses.
+fn is_locked(pair: &[Glimpse]) -> bool {
+    let phase = |glimpse: &Glimpse, bin: usize| -> Complex32 {
+        let cross = glimpse.output.bins[bin] * glimpse.subtracted.bins[bin].conj();
+        cross / cross.norm_sqr().sqrt().max(FAINTEST)
+    };
+    let bins = pair[0].output.bins.len();
+    let agreement: f32 = (0..bins).map(|bin| (phase(&pair[0], bin) * phase(&pair[1], bin).conj()).re).sum();
+    agreement > OVERLAP_AGREEMENT * bins as f32 + LOCKED_DEVIATIONS * (bins as f32).sqrt()
 }
 
 /// The share of the noise that lies in the output's floor throughout. The rest of that floor is the room's own.
@@ -123,4 +164,29 @@ pub fn missed(run: &[Glimpse], portrait: &Portrait, room: impl Fn(&Glimpse) -> f
         stretch.iter().map(move |glimpse| if lapsed { shortfall(glimpse).powi(2) } else { 0.0 })
     });
     missed.collect()
+}
+
+/// The power left where only a part of a steady subtraction's spectrum stopped for a moment, as it does when a
+/// canceller shuts out a knock on the reference.
+pub fn dropped(run: &[Glimpse], portrait: &Portrait) -> Vec<f32> {
+    let mut left = vec![vec![0.0; portrait.bands.len()]; run.len()];
+    for (first, usual) in portrait.bands.windows(DROPPED_BANDS).enumerate().filter(|_| portrait.steady) {
+        let has_stopped = |glimpse: &&Glimpse| {
+            glimpse.subtracted.bands[first..]
+                .iter()
+                .zip(usual)
+                .all(|(now, usual)| *now < STOPPED_SHARE * usual)
+        };
+        if run.iter().filter(has_stopped).count() as f32 > DROPPED_SHARE * run.len() as f32 {
+            continue;
+        }
+        for (glimpse, left) in run.iter().zip(&mut left) {
+            if has_stopped(&glimpse) && !portrait.has_stopped(glimpse) {
+                for (band, usual) in (first..).zip(usual) {
+                    left[band] = usual.min(glimpse.output.bands[band]);
+                }
+            }
+        }
+    }
+    left.iter().map(|bands| bands.iter().sum()).collect()
 }
