@@ -56,6 +56,11 @@ impl GccPhat {
         }
     }
 
+    /// Those of the frames that were last heard.
+    pub fn spectra(&self) -> [&[Packed]; 2] {
+        self.spectra.each_ref().map(Vec::as_slice)
+    }
+
     #[simd]
     fn add_phases<S: Simd>(&mut self, simd: S) {
         for ((cross, first), second) in self.cross.iter_mut().zip(&self.spectra[0]).zip(&self.spectra[1]) {

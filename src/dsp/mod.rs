@@ -1,5 +1,6 @@
 //! Signal-processing parts that know nothing of noise cancelling.
 
+pub mod contrast;
 pub mod fft;
 pub mod fir;
 pub mod gcc_phat;

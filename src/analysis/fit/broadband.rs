@@ -11,7 +11,7 @@ use super::{
     pieces::{Cutter, Patchwork, Piece, Span},
     slips::{self, Slip},
     spectra::add_scaled,
-    stopped::{self, Crossing},
+    stopped::{self, Crossing, Leak},
     warp::Alignment,
 };
 use crate::dsp::level::energy;
@@ -82,8 +82,8 @@ pub struct Reference {
     /// The alignment of the primary at hand.
     located: Alignment,
     task: Task,
-    /// The gain of the path that proved to be the wanted signal's leak, if one has.
-    leak_gain: Option<f64>,
+    /// The path that proved to be the wanted signal's leak, if one has.
+    leak: Option<Leak>,
     room: usize,
     whitened: Whitened,
     last_source: Option<(View, Arc<Source>)>,
@@ -111,7 +111,7 @@ impl Reference {
             expected,
             located: expected,
             task: Task::default(),
-            leak_gain: None,
+            leak: None,
             room,
             whitened,
             last_source: None,
@@ -120,7 +120,7 @@ impl Reference {
 
     /// Turns to a new primary. Tells whether the two have noise in common at some delay.
     pub fn locate(&mut self, primary: &[f32], task: Task) -> bool {
-        (self.task, self.leak_gain) = (task, None);
+        (self.task, self.leak) = (task, None);
         let found = self.search(primary, &Span::whole(primary.len()));
         let shared = self.last_source.as_ref().zip(found).filter(|((last, source), found)| {
             let apart = (last.alignment.delay_frames - found.delay_frames).abs();
@@ -155,7 +155,12 @@ impl Reference {
 
     /// Whether some of the reference was found to hold only the wanted signal.
     pub fn has_leaked(&self) -> bool {
-        self.leak_gain.is_some()
+        self.leak.is_some()
+    }
+
+    /// Whether what was taken for the wanted signal may have been noise.
+    pub fn doubts_leak(&self) -> bool {
+        self.leak.is_some_and(|leak| leak.is_doubtful)
     }
 
     /// The jumps in the delay of a primary, by the frames of the samples.
@@ -264,12 +269,12 @@ impl Reference {
         let heard = energy(source.aligned());
         let [gain, primary_gain] =
             [noise, primary].map(|signal| self.task.unit * (energy(signal) / heard).sqrt());
-        if self.leak_gain.is_some_and(|known| gain > LIKE_LEAK * known) {
+        if self.leak.is_some_and(|known| gain > LIKE_LEAK * known.gain) {
             return true;
         }
-        let crossing = Crossing { path, delay_frames, gain, primary_gain };
-        let found = stopped::leak_gain(self.rate_hz, crossing, regression.residual, &regression.regressor);
-        self.leak_gain = self.leak_gain.or(found);
+        let crossing = Crossing { source, path, delay_frames, gain, primary_gain };
+        let found = stopped::find_leak(self.rate_hz, crossing, regression.residual, &regression.regressor);
+        self.leak = self.leak.or(found);
         found.is_some()
     }
 

@@ -102,6 +102,9 @@ pub fn clean(
             if found.was_louder && warnings.is_empty() {
                 warnings.push(left_alone(own.start as f64 / rate_hz));
             }
+            if found.was_like_leak && warnings.is_empty() {
+                warnings.push(taken_for_leak(own.start as f64 / rate_hz));
+            }
             hum.mains_hz = hum.mains_hz.or(found.mains_hz);
             hum.spared_hz = hum.spared_hz.or(found.spared_hz);
             alignment = found.model.as_ref().map_or(alignment, |model| model.alignment);
@@ -121,6 +124,15 @@ fn left_alone(seconds: f64) -> Warning {
     let message = format!(
         "cancelling made the audio from {seconds:.0} s on louder, so that stretch is left as it was; \
          check that the reference hears the same noise as the primary"
+    );
+    Warning::new("left_uncleaned", message)
+}
+
+fn taken_for_leak(seconds: f64) -> Warning {
+    let message = format!(
+        "from {seconds:.0} s on the reference hears a sound later or more weakly than the primary, as it would a leak \
+         of the wanted sound, so that sound is left in; if it is noise, raise the reference's gain or move the \
+         reference nearer to it"
     );
     Warning::new("left_uncleaned", message)
 }

@@ -7,16 +7,21 @@ use std::ops::Range;
 use super::{
     agreement::{Agreement, Powers},
     levels::{loud, powers, runs},
-    path::Path,
+    path::{Path, Source},
     spectra::{Grid, Spectra},
 };
-use crate::dsp::fft::Complex32;
+use crate::dsp::{
+    contrast::{contrast, has_partials},
+    fft::Complex32,
+};
 
 /// Levels are compared in patches of this many bins of two frames.
 const PATCH_BINS: usize = 8;
-/// A machine's level changes from one second to the next by less than this share, and a voice's or a tune's by more.
+/// A machine's level changes from one second to the next by less than this share, and a voice's by more.
 const RESTLESS_SHARE: f64 = 0.45;
 const RESTLESS_PATCHES: usize = 16;
+/// Partials are looked for in the mean of this many frames.
+const PITCH_FRAMES: usize = 16;
 /// Sound crosses a room in this time. Any longer delay was made by the recorders.
 const CROSSING_SECONDS: f64 = 0.06;
 /// A reference is the weaker if the path from it has more than this gain.
@@ -27,6 +32,8 @@ const PREDICTED_SHARE: f32 = 0.05;
 const OWN_SHARE: f64 = 0.001;
 /// The same where there is other cause to suspect a leak, which is then predicted only roughly.
 const ROUGH_OWN_SHARE: f64 = 0.05;
+/// Past this, not even a room explains the rest, and the primary plainly has a second sound.
+const PLAIN_OWN_SHARE: f64 = 0.25;
 /// A path undoes an echo if, this far from its strongest tap, the early taps have this share of the late ones' energy.
 const DIRECT_SECONDS: f64 = 0.002;
 const EARLY_SHARE: f64 = 0.2;
@@ -44,6 +51,7 @@ const USEFUL_SHARE: f64 = 0.1;
 
 /// How a path lies between the two signals.
 pub struct Crossing<'a> {
+    pub source: &'a Source,
     pub path: &'a Path,
     pub delay_frames: f64,
     /// The level of the prediction and that of the primary, each over the reference's, as the signals were given.
@@ -51,11 +59,20 @@ pub struct Crossing<'a> {
     pub primary_gain: f64,
 }
 
-/// The gain from the wanted signal's leak to the primary, if that leak is all that a path predicts.
+#[derive(Clone, Copy)]
+pub struct Leak {
+    /// From the reference to the primary.
+    pub gain: f64,
+    /// Whether the primary has another sound too, so that this one may be noise after all.
+    pub is_doubtful: bool,
+}
+
+/// The wanted signal's leak, if that is all that a path predicts.
 ///
-/// What it predicts must come and go, and show two of three signs: it reaches the reference later, it is weaker there,
-/// and the primary holds nothing else. A loudspeaker whose feed was recorded late or low shows only one.
-pub fn leak_gain(rate_hz: f64, crossing: Crossing, residual: &Spectra, predicted: &Spectra) -> Option<f64> {
+/// A leak has three signs: it reaches the reference later, it is weaker there, and the primary holds nothing else.
+/// A sound that comes and goes must show two, as a loudspeaker whose feed was recorded late or low shows only one.
+/// A steady one may be a machine, so it must be pitched and show all three.
+pub fn find_leak(rate_hz: f64, crossing: Crossing, residual: &Spectra, predicted: &Spectra) -> Option<Leak> {
     let is_later = (-CROSSING_SECONDS * rate_hz..=0.0).contains(&crossing.delay_frames);
     let is_weaker = crossing.gain > WEAKER_GAIN;
     // A leak that rings on in the pauses holds its path near zero.
@@ -64,12 +81,8 @@ pub fn leak_gain(rate_hz: f64, crossing: Crossing, residual: &Spectra, predicted
     if !is_later && !is_weaker && !is_held_down {
         return None;
     }
-    let [residual, predicted] = [residual, predicted].map(patch_powers);
+    let [residual, predicted] = [residual, predicted].map(|spectra| patch_powers(spectra, 2, PATCH_BINS));
     let total = |terms: &mut dyn Iterator<Item = f32>| terms.map(f64::from).sum::<f64>();
-    let lag = RESTLESS_PATCHES.min(predicted.frames() / 4) * predicted.bins;
-    let apart = || predicted.cells.iter().zip(&predicted.cells[lag..]);
-    let restlessness =
-        total(&mut apart().map(|(a, b)| (a - b).abs())) / total(&mut apart().map(|(a, b)| a + b));
     let pairs = || residual.cells.iter().zip(&predicted.cells);
     let own =
         total(&mut pairs().filter(|(left, known)| **known < PREDICTED_SHARE * **left).map(|(left, _)| *left))
@@ -79,18 +92,30 @@ pub fn leak_gain(rate_hz: f64, crossing: Crossing, residual: &Spectra, predicted
     let is_alone = own < if is_later || undoes_echo { ROUGH_OWN_SHARE } else { OWN_SHARE };
     let cancelling = total(&mut pairs().filter(|(left, known)| known > left).map(|(_, known)| *known));
     let is_useless = cancelling < USEFUL_SHARE * total(&mut predicted.cells.iter().copied());
-    let is_leak = is_later && is_weaker || is_alone && (is_later || is_weaker) || is_held_down && is_useless;
-    (restlessness > RESTLESS_SHARE && is_leak).then_some(if is_held_down {
-        crossing.primary_gain
+    let lag = RESTLESS_PATCHES.min(predicted.frames() / 4) * predicted.bins;
+    let is_leak = if contrast(predicted.cells.iter().copied(), lag) > RESTLESS_SHARE {
+        is_later && is_weaker || is_alone && (is_later || is_weaker) || is_held_down && is_useless
     } else {
-        crossing.gain
-    })
+        // Two microphones beside one machine hear it at about the same time, and share only part of it.
+        let is_across_room = is_later && undoes_echo && crossing.delay_frames < -DIRECT_SECONDS * rate_hz;
+        let is_placed = is_alone && (is_later || undoes_echo) || is_across_room && own < PLAIN_OWN_SHARE;
+        is_weaker && is_placed && is_pitched(crossing.source)
+    };
+    let gain = if is_held_down { crossing.primary_gain } else { crossing.gain };
+    is_leak.then_some(Leak { gain, is_doubtful: own > PLAIN_OWN_SHARE })
 }
 
-fn patch_powers(spectra: &Spectra) -> Grid<f32> {
-    let mut patches = Grid::new(spectra.frames().div_ceil(2), spectra.bins / PATCH_BINS);
+fn is_pitched(source: &Source) -> bool {
+    let (stft, reference) = (&source.stft, source.aligned());
+    let mut spectra = Spectra::new(reference.len().div_ceil(stft.hop()) + 1, stft.bins());
+    stft.analyse(reference, &mut spectra);
+    has_partials(patch_powers(&spectra, PITCH_FRAMES, 1).cells.into_iter())
+}
+
+fn patch_powers(spectra: &Spectra, frames: usize, width: usize) -> Grid<f32> {
+    let mut patches = Grid::new(spectra.frames().div_ceil(frames), spectra.bins / width);
     for frame in 0..spectra.frames() {
-        for (patch, bins) in patches.row_mut(frame / 2).iter_mut().zip(spectra.row(frame).chunks(PATCH_BINS))
+        for (patch, bins) in patches.row_mut(frame / frames).iter_mut().zip(spectra.row(frame).chunks(width))
         {
             *patch += bins.iter().map(Complex32::norm_sqr).sum::<f32>();
         }

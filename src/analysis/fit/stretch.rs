@@ -40,6 +40,8 @@ pub struct Found {
     pub energy: f64,
     /// Whether what was found had to be thrown away.
     pub was_louder: bool,
+    /// Whether a sound that may be noise was left in, because it lies as a leak does.
+    pub was_like_leak: bool,
 }
 
 /// What is done to the reference before it is used, by the frames of the part that is read.
@@ -236,6 +238,8 @@ impl<'a> Stretch<'a> {
             spared_hz: hum.spared_hz,
             model: broadband.chief().cloned(),
             tap_scale: self.reference_scale / scale,
+            was_like_leak: broadband.chief().is_none()
+                && self.reference.as_ref().is_some_and(Reference::doubts_leak),
             ..Found::default()
         };
         let (freedom, is_vouched) =

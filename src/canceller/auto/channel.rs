@@ -166,10 +166,15 @@ impl Channel {
 
     /// Call once the source has ended the hop. If hum has just been taken out of it, it is `rewired`:
     /// what the filter has learnt from the hum need not be true of the noise around it.
-    pub fn steer(&mut self, source: &Source, learning: bool, rewired: bool) {
+    pub fn steer(&mut self, source: &Source, reference: &History, learning: bool, rewired: bool) {
         let frame = source.grid.frame();
         let is_upset = std::mem::take(&mut self.path_changed) || self.path.referee.verdict == Verdict::Upset;
-        self.leak.hear(self.primary.latest(frame), source.frame(), self.is_held());
+        self.leak.hear(
+            self.primary.latest(frame),
+            [reference.latest(frame), source.frame()],
+            self.hum.predicted.latest(frame),
+            self.is_held(),
+        );
         if learning {
             self.follow_jump(frame, is_upset);
         }
@@ -207,9 +212,13 @@ impl Channel {
 
     /// Lets the referees hear the last two hops.
     pub fn judge(&mut self, humming: bool) {
-        if self.leak.is_found() {
+        if self.leak.forbids_subtracting() {
             self.path.referee = Referee::new(false);
             self.path.gate.aim(false);
+        }
+        if self.leak.holds_hum() {
+            self.hum.referee = Referee::new(false);
+            self.hum.gate.aim(false);
         }
         if self.is_held() {
             return;
@@ -230,7 +239,9 @@ impl Channel {
             // Hum that is found will take over from the path filter, so it starts with that one's credit.
             self.hum.referee = Referee::new(self.path.referee.approves());
         }
-        if self.steered.as_ref().is_some_and(|steered| !steered.is_asleep()) && !self.leak.is_found() {
+        if self.steered.as_ref().is_some_and(|steered| !steered.is_asleep())
+            && !self.leak.forbids_subtracting()
+        {
             self.fft.forward_windowed(
                 self.path.predicted.latest(length),
                 &self.window,
@@ -244,7 +255,7 @@ impl Channel {
         } else {
             self.path.referee = Referee::new(false);
         }
-        if humming {
+        if humming && !self.leak.holds_hum() {
             self.hum.referee.hear(&self.spectrum, &self.hum.spectrum, self.path.if_approved());
         }
         for part in [&mut self.hum, &mut self.path] {

@@ -2,8 +2,10 @@
 //!
 //! Noise reaches the reference first, and is strong there. A leak comes later and weaker than in the primary,
 //! and rises and falls as a voice does, which a machine on an input of low gain does not. The start of the stream
-//! counts as a rise, since the first word cannot yet be told from a machine.
+//! counts as a rise, since the first word cannot yet be told from a machine. Music need not rise and fall, so
+//! after every change of level the primary is also watched for as long as it holds nothing else: see `Solo`.
 
+use super::solo::{Energies, Finding, Solo};
 use crate::dsp::{gcc_phat::GccPhat, level::energy};
 
 /// A reference under this share of the primary's power is weak.
@@ -30,45 +32,78 @@ struct Signs {
     loudest: f64,
     suspect_hops: u32,
     comes_later: bool,
+    /// The hops for which it still counts as fluctuating, and for which the two are still compared.
+    restless_hops: u32,
+    watch_hops: u32,
+    /// Its energy when they last were.
+    cleared: f64,
+    solo: Finding,
 }
 
 pub struct Leak {
     correlation: GccPhat,
+    solo: Solo,
     signs: Signs,
 }
 
 impl Leak {
     pub fn new(frame: usize) -> Self {
-        Self { correlation: GccPhat::new(frame, CORRELATION_MEMORY), signs: Signs::default() }
+        let correlation = GccPhat::new(frame, CORRELATION_MEMORY);
+        Self { solo: Solo::new(correlation.spectra()[0].len()), correlation, signs: Signs::default() }
     }
 
-    /// Takes a frame of each once a hop, both ending at the same moment.
-    pub fn hear(&mut self, primary: &[f32], reference: &[f32], in_accident: bool) {
-        let (signs, heard) = (&mut self.signs, energy(reference));
+    /// Takes a frame of each once a hop, all ending at the same moment. `humless` is the reference less its hum, and
+    /// `hum` is what is predicted as the primary's.
+    pub fn hear(
+        &mut self,
+        primary: &[f32],
+        [reference, humless]: [&[f32]; 2],
+        hum: &[f32],
+        in_accident: bool,
+    ) {
+        let (signs, heard) = (&mut self.signs, energy(humless));
         signs.least = (signs.least * SPAN_CLOSING).max(heard / WIDEST_SPAN).min(heard);
         // The quiet after a knock is no pause in a voice.
         let earlier = if in_accident { 0.0 } else { signs.most / SPAN_CLOSING };
         signs.most = earlier.min(heard * WIDEST_SPAN).max(heard);
-        let is_sign = signs.most > FLUCTUATION * signs.least && heard < WEAK * energy(primary);
+        let fluctuates = signs.most > FLUCTUATION * signs.least;
+        let has_strayed = heard > FLUCTUATION * signs.cleared || signs.cleared > FLUCTUATION * heard;
+        let lasting = |hops: u32, is_renewed| if is_renewed { LASTING_HOPS } else { hops.saturating_sub(1) };
+        signs.restless_hops = lasting(signs.restless_hops, fluctuates);
+        if signs.watch_hops == 0 {
+            if !fluctuates && !has_strayed {
+                return;
+            }
+            self.correlation.reset();
+            self.solo.reset();
+        }
+        signs.watch_hops =
+            lasting(signs.watch_hops, fluctuates || has_strayed || signs.solo != Finding::Nothing);
+        signs.cleared = heard;
+        let energies = Energies { primary: energy(primary), reference: energy(reference), hum: energy(hum) };
+        let is_sign = fluctuates && heard < WEAK * energies.primary;
         if is_sign {
             (signs.suspect_hops, signs.loudest) = (LASTING_HOPS, signs.loudest.max(heard));
-        } else if signs.suspect_hops == 0 {
-            return;
-        } else if signs.suspect_hops == 1 || heard > OUTGROWN * signs.loudest {
+        } else if signs.suspect_hops <= 1 || heard > OUTGROWN * signs.loudest {
             (signs.suspect_hops, signs.loudest, signs.comes_later) = Default::default();
-            return self.correlation.reset();
         } else {
             signs.suspect_hops -= 1;
         }
-        let peak = self.correlation.hear([primary, reference]);
-        if peak.height > CLEAR_PEAK {
+        let peak = Some(self.correlation.hear([primary, reference])).filter(|peak| peak.height > CLEAR_PEAK);
+        if let Some(peak) = peak {
             signs.comes_later = peak.lag <= 0 && (signs.comes_later || (is_sign && !in_accident));
         }
+        self.solo.hear(self.correlation.spectra(), energies, peak);
+        signs.solo = if signs.watch_hops > 0 {
+            self.solo.finding(signs.restless_hops > 0, WEAK)
+        } else {
+            Finding::Nothing
+        };
     }
 
     /// Whether whatever the reference hears late is likely the wanted signal.
     pub fn is_suspected(&self) -> bool {
-        self.signs.suspect_hops > 0
+        self.signs.suspect_hops > 0 || self.signs.solo != Finding::Nothing
     }
 
     /// Whether the wanted signal is all that a path filter could find to cancel.
@@ -76,8 +111,17 @@ impl Leak {
         self.signs.comes_later
     }
 
+    /// Whether it may be. A machine looks the same until the first word, so the filter goes on learning.
+    pub fn forbids_subtracting(&self) -> bool {
+        self.is_found() || self.signs.solo != Finding::Nothing
+    }
+
+    /// Whether what is predicted as hum is a note of the wanted signal, which the reference only seems to vouch for.
+    pub fn holds_hum(&self) -> bool {
+        self.signs.solo == Finding::LeakWithHum
+    }
+
     pub fn reset(&mut self) {
-        self.correlation.reset();
         self.signs = Signs::default();
     }
 }
@@ -95,7 +139,7 @@ mod tests {
             let (reference, mut leak) = (scaled(&delayed(primary, late), gain), Leak::new(1536));
             primary.windows(1536).zip(reference.windows(1536)).step_by(384).enumerate().any(
                 |(hop, (primary, reference))| {
-                    leak.hear(primary, reference, false);
+                    leak.hear(primary, [reference; 2], &[], false);
                     hop > 80 && leak.is_found()
                 },
             )

@@ -10,6 +10,7 @@ mod jump;
 mod leak;
 mod offset;
 mod referee;
+mod solo;
 
 use self::{blanker::Blanker, channel::Channel, offset::Offset};
 use super::{
@@ -139,7 +140,9 @@ impl Auto {
             source.end_hop();
             self.offset.hear(self.signals.reference.latest(self.hop));
             let rewired = self.hum.take_rewired();
-            channels.iter_mut().for_each(|channel| channel.steer(source, self.learning, rewired));
+            channels
+                .iter_mut()
+                .for_each(|channel| channel.steer(source, &self.signals.reference, self.learning, rewired));
         } else if tick == 2 {
             source.analyse(self.signals.reference.latest(self.hop));
         }

@@ -5,6 +5,7 @@
 mod accidents;
 mod faders;
 mod feeds;
+mod leaks;
 mod lookalikes;
 mod steady;
 
@@ -76,7 +77,9 @@ fn write_table(table: &Table) {
 
 #[test]
 fn every_case_keeps_its_score() {
-    let cases = [steady::CASES, lookalikes::CASES, accidents::CASES, faders::CASES, feeds::CASES].concat();
+    let cases =
+        [steady::CASES, lookalikes::CASES, accidents::CASES, faders::CASES, feeds::CASES, leaks::CASES]
+            .concat();
     let (prefix, rewrites) = (env::var("CASES").unwrap_or_default(), env::var_os("RESCORE").is_some());
     let chosen = cases.iter().filter(|(name, _)| name.starts_with(&prefix));
     let runs: Vec<_> = chosen.flat_map(|case| RATES_HZ.map(|rate_hz| (case, rate_hz))).collect();
