@@ -88,6 +88,29 @@ fn a_dropout_is_placed_in_time_in_words_json_and_the_report() {
 }
 
 #[test]
+fn a_second_voice_that_is_gone_leaves_no_lapse() {
+    let take = Take::new(11, RATE_HZ, 12.0);
+    let other = take.with_seed(12).voice();
+    let (result, truth) = clean(&take.mix(take.voice(), &through(&other, &take.short_path(130)), &other), "");
+    assert!(truth > 30.0 && number(&result, "cancelled_db") > 20.0, "{truth}: {result}");
+    assert_eq!(result["lapses"], serde_json::json!([]));
+}
+
+#[test]
+fn what_is_put_into_short_mutes_counts() {
+    let take = Take::new(13, RATE_HZ, 12.0);
+    let mut scene = take.hum_scene(take.voice(), 50.0);
+    for start in [32_000, 49_600, 88_000, 128_000] {
+        scene.primary[start..start + 480].fill(0.0);
+        scene.wanted[start..start + 480].fill(0.0);
+    }
+    for flags in AUTO {
+        let (result, truth) = clean(&scene, flags);
+        assert!(number(&result, "cancelled_db") < truth + 6.0, "{flags} {truth}: {result}");
+    }
+}
+
+#[test]
 fn a_run_that_made_things_worse_says_so() {
     let (scratch, take) = (Scratch::new(), Take::new(4, RATE_HZ, 12.0));
     let scene = take.mix(take.voice(), &at_rms(&take.hum_pickup(50.0, 1), 0.002), &take.hum(50.0));
@@ -154,6 +177,9 @@ fn altered_copies_of_a_take_are_refused() {
             "sox take.wav b.wav pad 1 gain -1 dither -s",
             "sox take.wav b.wav pad 4.3 vol -0.4",
             "sox take.wav b.wav trim 1.5",
+            "sox take.wav b.wav fade 1 6 1 pad 1",
+            "sox take.wav b.wav fade t 0.5 6 0.5",
+            "sox take.wav b.wav tremolo 0.7 60",
             "sox take.wav -b 8 b.wav gain -n -1",
             "sox take.wav b.wav rate 16000",
             "sox take.wav b.wav gain -4 highpass 80 equalizer 2500 1q 4 treble 3",
