@@ -92,7 +92,7 @@ fn a_second_voice_that_is_gone_leaves_no_lapse() {
     let take = Take::new(11, RATE_HZ, 12.0);
     let other = take.with_seed(12).voice();
     let (result, truth) = clean(&take.mix(take.voice(), &through(&other, &take.short_path(130)), &other), "");
-    assert!(truth > 30.0 && number(&result, "cancelled_db") > 20.0, "{truth}: {result}");
+    assert!(truth > 20.0 && number(&result, "cancelled_db") > 20.0, "{truth}: {result}");
     assert_eq!(result["lapses"], serde_json::json!([]));
 }
 

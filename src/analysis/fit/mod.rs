@@ -87,7 +87,7 @@ pub fn clean(
     let mut tails = vec![Vec::new(); format.primaries];
     let mut chiefs = vec![(0, Found::default()); format.primaries];
     let (mut hum, mut warnings) = (Findings::default(), Vec::new());
-    let mut alignment = Alignment::default();
+    let (mut alignment, mut leak_start) = (Alignment::default(), None);
     for index in 0..count {
         let own = index * total / count..(index + 1) * total / count;
         let length = (own.end - own.start) as usize;
@@ -102,9 +102,7 @@ pub fn clean(
             if found.was_louder && warnings.is_empty() {
                 warnings.push(left_alone(own.start as f64 / rate_hz));
             }
-            if found.was_like_leak && warnings.is_empty() {
-                warnings.push(taken_for_leak(own.start as f64 / rate_hz));
-            }
+            leak_start = leak_start.or(Some(own.start).filter(|_| found.was_like_leak));
             hum.mains_hz = hum.mains_hz.or(found.mains_hz);
             hum.spared_hz = hum.spared_hz.or(found.spared_hz);
             alignment = found.model.as_ref().map_or(alignment, |model| model.alignment);
@@ -115,6 +113,10 @@ pub fn clean(
         drop(stretch);
         deliver(recording, own, &noises, alignment, sink)?;
         alignment.delay_frames = alignment.delay_at(length as f64).round();
+    }
+    // Where noise was found elsewhere in the take, its machine was merely off.
+    if warnings.is_empty() && chiefs.iter().all(|(_, found)| found.model.is_none()) {
+        warnings.extend(leak_start.map(|start| taken_for_leak(start as f64 / rate_hz)));
     }
     progress(1.0)?;
     Ok(Outcome { warnings, ..outcome(rate_hz, hum, &chiefs) })

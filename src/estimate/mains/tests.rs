@@ -94,7 +94,7 @@ fn a_loop_a_fading_note_and_the_leakage_of_a_loud_tone_are_not_hum() {
 #[test]
 fn off_the_grid_hum_must_have_been_there_from_the_first_or_outlast_a_note() {
     let judge = |was_always_there, seconds, witness| {
-        verdict(&[1, 2, 3], steady(1.0), |series| {
+        verdict(&[1, 3, 5], steady(1.0), |series| {
             (series.hertz, series.was_always_there, series.seconds, series.witness) =
                 (49.5, was_always_there, seconds, witness);
         })
@@ -103,6 +103,8 @@ fn off_the_grid_hum_must_have_been_there_from_the_first_or_outlast_a_note() {
     assert_eq!(judge(true, 4.0, Witness::NoReference), Verdict::Hum);
     assert_eq!(judge(false, 10.0, Witness::NoReference), Verdict::Hum);
     assert_eq!(judge(false, 4.0, Witness::Named), Verdict::Hum);
+    let organ = verdict(&[1, 2, 4, 8], steady(1.0), |series| series.hertz = 49.5);
+    assert_eq!(organ, Verdict::Doubtful { hertz: 49.5 });
 }
 
 #[test]
