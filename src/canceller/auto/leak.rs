@@ -19,6 +19,11 @@ const WIDEST_SPAN: f64 = 30.0;
 const LASTING_HOPS: u32 = 50;
 /// A reference this many times louder than the leak ever was hears something else.
 const OUTGROWN: f64 = 10.0;
+/// A reference that has missed a sound of the primary by this much more than the present one does not leak it.
+/// A room colours a leak by far less.
+const DEAFER: f64 = 100.0;
+/// The share of that finding that is kept in each hop, as a microphone may be moved.
+const DEAFNESS_MEMORY: f64 = 0.999;
 const CORRELATION_MEMORY: f32 = 0.8;
 /// The height of a correlation that chance does not reach.
 const CLEAR_PEAK: f32 = 6.5;
@@ -38,6 +43,9 @@ struct Signs {
     /// Its energy when they last were.
     cleared: f64,
     solo: Finding,
+    /// The primary's energy over the reference's in the last hops, and the most that has lasted through them lately.
+    ratios: [f64; 4],
+    deafness: f64,
 }
 
 pub struct Leak {
@@ -70,6 +78,12 @@ impl Leak {
         let has_strayed = heard > FLUCTUATION * signs.cleared || signs.cleared > FLUCTUATION * heard;
         let lasting = |hops: u32, is_renewed| if is_renewed { LASTING_HOPS } else { hops.saturating_sub(1) };
         signs.restless_hops = lasting(signs.restless_hops, fluctuates);
+        let [own, other] = [primary, reference].map(energy);
+        signs.ratios.rotate_right(1);
+        signs.ratios[0] = if other > 0.0 { own / other } else { 0.0 };
+        // At its onset, a sound has yet to reach the reference.
+        signs.deafness =
+            signs.ratios.into_iter().fold(f64::MAX, f64::min).max(DEAFNESS_MEMORY * signs.deafness);
         if signs.watch_hops == 0 {
             if !fluctuates && !has_strayed {
                 return;
@@ -80,7 +94,7 @@ impl Leak {
         signs.watch_hops =
             lasting(signs.watch_hops, fluctuates || has_strayed || signs.solo != Finding::Nothing);
         signs.cleared = heard;
-        let energies = Energies { primary: energy(primary), reference: energy(reference), hum: energy(hum) };
+        let energies = Energies { primary: own, reference: other, hum: energy(hum) };
         let is_sign = fluctuates && heard < WEAK * energies.primary;
         if is_sign {
             (signs.suspect_hops, signs.loudest) = (LASTING_HOPS, signs.loudest.max(heard));
@@ -95,7 +109,7 @@ impl Leak {
         }
         self.solo.hear(self.correlation.spectra(), energies, peak);
         signs.solo = if signs.watch_hops > 0 {
-            self.solo.finding(signs.restless_hops > 0, WEAK)
+            self.solo.finding(signs.restless_hops > 0, WEAK.min(DEAFER / signs.deafness))
         } else {
             Finding::Nothing
         };

@@ -20,12 +20,6 @@ const FEWEST_HOPS: u32 = 7;
 /// Hum is part of the leak if it has this many times the power of the primary's own sound.
 const HUM_OVER_OWN: f64 = 2.0;
 
-/// A reference that has missed a sound of the primary by this much more than the present one does not leak. A room
-/// colours a leak by far less.
-const DEAFER: f64 = 100.0;
-/// The share of that finding that is kept in each hop, as a microphone may be moved.
-const DEAFNESS_MEMORY: f64 = 0.999;
-
 /// The energies in a frame.
 #[derive(Clone, Copy, Default)]
 pub struct Energies {
@@ -56,20 +50,12 @@ pub struct Solo {
     energies: Energies,
     /// The reference's energy while it clearly came first, less that while the primary did.
     lead: f64,
-    /// The greatest ratio lately of the primary's energy to that of a reference that was on.
-    deafness: f64,
     hops: u32,
 }
 
 impl Solo {
     pub fn new(groups: usize) -> Self {
-        Self {
-            bins: vec![Bin::default(); groups * LANES],
-            energies: Energies::default(),
-            lead: 0.0,
-            deafness: 0.0,
-            hops: 0,
-        }
+        Self { bins: vec![Bin::default(); groups * LANES], energies: Energies::default(), lead: 0.0, hops: 0 }
     }
 
     /// Takes a frame's spectra of the primary and the reference, and their correlation's peak if it is clear.
@@ -79,9 +65,6 @@ impl Solo {
         add(&mut self.energies.reference, frame.reference);
         add(&mut self.energies.hum, frame.hum);
         add(&mut self.lead, peak.map_or(0.0, |peak| peak.lag.signum() as f64 * frame.reference));
-        let is_on = frame.reference > 0.0 && self.hops >= FEWEST_HOPS;
-        let ratio = if is_on { self.energies.primary / self.energies.reference } else { 0.0 };
-        self.deafness = ratio.max(DEAFNESS_MEMORY * self.deafness);
         self.hops = self.hops.saturating_add(1);
         for ((bins, primary), reference) in self.bins.chunks_exact_mut(LANES).zip(primary).zip(reference) {
             for (lane, bin) in bins.iter_mut().enumerate() {
@@ -100,7 +83,6 @@ impl Solo {
         let Energies { primary, reference, hum } = self.energies;
         let [is_earlier, is_later] = [self.lead, -self.lead].map(|lead| lead > FIRST_SHARE * reference);
         let is_like_music = reference < weak * primary
-            && DEAFER * primary > self.deafness * reference
             && !is_earlier
             && has_partials(self.bins.iter().map(|bin| bin.reference));
         if self.hops < FEWEST_HOPS || !(is_like_music || restless && is_later) {
@@ -121,6 +103,6 @@ impl Solo {
 
     pub fn reset(&mut self) {
         self.bins.fill(Bin::default());
-        (self.energies, self.lead, self.deafness, self.hops) = Default::default();
+        (self.energies, self.lead, self.hops) = Default::default();
     }
 }
