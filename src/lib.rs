@@ -17,29 +17,12 @@
 //! # Ok::<(), unhum::Error>(())
 //! ```
 
-#![cfg_attr(
-    not(feature = "cli"),
-    allow(
-        dead_code,
-        unused_imports,
-        reason = "the program uses more of the lower layers than the library does"
-    )
-)]
+#![warn(missing_docs)]
 
 // Each module uses only those above it.
-mod error;
-
 mod warning;
 
 mod place;
-
-mod dsp;
-
-mod learn;
-
-mod estimate;
-
-mod canceller;
 
 mod memory;
 
@@ -47,9 +30,7 @@ mod config;
 
 mod engine;
 
-mod analysis;
-
-mod file;
+mod job;
 
 #[cfg(feature = "cli")]
 mod live;
@@ -61,12 +42,10 @@ mod report;
 #[doc(hidden)]
 pub mod cli;
 
-pub use analysis::monitor::Lapse;
-#[doc(hidden)]
-pub use canceller::gate::training::GateLessons;
-pub use canceller::{Findings, Format, Step, Tuning};
-pub use config::{Algorithm, Channel, Config, LiveConfig, Settings};
-pub use engine::Engine;
-pub use error::{Error, Result};
-pub use file::{Summary, clean_file};
+pub use config::{Channel, Config, LiveConfig};
+pub use engine::{Engine, Format};
+pub use job::{Summary, clean_file};
+pub use unhum_core::{
+    Algorithm, Error, Findings, Result, Settings, Step, StreamFormat, Tuning, diagnosis::monitor::Lapse,
+};
 pub use warning::Warning;

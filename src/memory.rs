@@ -1,11 +1,7 @@
 //! Refuses work that cannot fit in memory, which would otherwise be aborted or killed part way.
 
 use sysinfo::{MemoryRefreshKind, System};
-
-use crate::{
-    canceller::Format,
-    error::{Error, Result},
-};
+use unhum_core::{Error, Result, StreamFormat};
 
 /// Less than this is not worth asking the system about.
 const TRIFLE_BYTES: u64 = 32 << 20;
@@ -22,7 +18,7 @@ pub fn fits(bytes: u64) -> bool {
 }
 
 /// Refuses work on audio of this `format` that needs `bytes`, unless they fit.
-pub fn check(bytes: u64, format: Format) -> Result<()> {
+pub fn check(bytes: u64, format: StreamFormat) -> Result<()> {
     if fits(bytes) {
         return Ok(());
     }

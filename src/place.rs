@@ -1,8 +1,12 @@
 //! Where a path that is to be written leads, and writing there whole or not at all.
 
 use std::{
-    fs::{self, File, Metadata},
-    io::{self, ErrorKind, Seek, SeekFrom, Write},
+    fs::{
+        File, Metadata, {self},
+    },
+    io::{
+        ErrorKind, Seek, SeekFrom, Write, {self},
+    },
     path::{Path, PathBuf, is_separator},
 };
 

@@ -1,10 +1,9 @@
 //! `unhum devices`.
 
-use super::print::{self, note};
-use crate::{
-    error::Result,
-    live::devices::{self, Entry},
-};
+use unhum_core::Result;
+
+use super::{print, print::note};
+use crate::live::{devices, devices::Entry};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -14,8 +14,7 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-use crate::error::{Error, Result};
+use unhum_core::{Error, Result};
 
 /// Subtracts hum, and any noise that a reference channel hears, from recordings and live audio.
 #[derive(Parser)]

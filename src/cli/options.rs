@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::{
-    canceller::Step,
-    config::{Algorithm, Channel, Config, value},
-    error::Result,
-};
+use unhum_core::{Algorithm, Result, Step};
+
+use crate::config::{Channel, Config, value};
 
 /// The recording to work on.
 #[derive(clap::Args)]

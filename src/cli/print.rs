@@ -1,13 +1,12 @@
 //! What every command prints: words on stderr, JSON on stdout.
 
-use std::io::{self, Write};
-
-use crate::{
-    canceller::Findings,
-    config::limits::MAINS_HZ,
-    error::{Error, Result},
-    warning::Warning,
+use std::io::{
+    Write, {self},
 };
+
+use unhum_core::{Error, Findings, Result, limits::MAINS_HZ};
+
+use crate::warning::Warning;
 
 /// As `eprintln!`, but a closed stderr is no reason to stop the work.
 macro_rules! note {

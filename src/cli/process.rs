@@ -2,17 +2,20 @@
 
 use std::path::PathBuf;
 
+use unhum_core::{Error, Result};
+use unhum_offline::Recording;
+
 use super::{
     folder,
     options::{Common, Inputs, html_path},
-    print::{self, count, note},
+    print,
+    print::{count, note},
     progress::Progress,
 };
 use crate::{
-    analysis::Recording,
     config::Config,
-    error::{Error, Result},
-    file::{self, Job, Summary},
+    job,
+    job::{Job, Summary},
     report::{About, Collector},
 };
 
@@ -63,15 +66,15 @@ impl Args {
 
 pub fn run(args: Args) -> Result<()> {
     let config = args.config()?;
-    if config.json == Some(true) && file::is_standard_stream(&args.output) {
+    if config.json == Some(true) && unhum_audio_file::is_standard_stream(&args.output) {
         return Err(Error::Usage("--json and `-o -` both need standard output; leave one out".into()));
     }
-    if file::is_standard_stream(&args.inputs.primary) || !args.inputs.primary.is_dir() {
+    if unhum_audio_file::is_standard_stream(&args.inputs.primary) || !args.inputs.primary.is_dir() {
         return clean_take(&args, &config);
     }
     let unfit = [
         (args.inputs.reference.is_some(), "a REFERENCE file"),
-        (file::is_standard_stream(&args.output), "`-o -`"),
+        (unhum_audio_file::is_standard_stream(&args.output), "`-o -`"),
         (args.report.is_some(), "--report"),
     ];
     match unfit.iter().find(|(given, _)| *given) {
@@ -83,10 +86,10 @@ pub fn run(args: Args) -> Result<()> {
 fn clean_take(args: &Args, config: &Config) -> Result<()> {
     let (primary, reference) = (args.inputs.primary.as_path(), args.inputs.reference.as_deref());
     let config_file = args.common.config.as_deref();
-    file::refuse_inputs(&args.output, config_file.as_slice())?;
+    job::refuse_inputs(&args.output, config_file.as_slice())?;
     let others: Vec<_> =
         [Some(primary), reference, config_file, Some(&args.output)].into_iter().flatten().collect();
-    args.report.as_ref().map(|path| file::check_place(path, &others)).transpose()?;
+    args.report.as_ref().map(|path| job::check_place(path, &others)).transpose()?;
 
     let progress = Progress::new();
     let job = Job::new(primary, reference, &args.output, config)?;
@@ -108,7 +111,7 @@ fn clean_take(args: &Args, config: &Config) -> Result<()> {
             lapses: &summary.lapses,
             path: &summary.path,
         };
-        file::save(path, collector.page(&about), &others)?;
+        job::save(path, collector.page(&about), &others)?;
     }
     if config.json == Some(true) { print::json(&summary) } else { Ok(()) }
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
+use unhum_core::{Error, Result};
 
 use super::print::note;
-use crate::error::{Error, Result};
 
 /// Work that is done sooner than this shows no bar.
 const QUIET_START: Duration = Duration::from_millis(500);

@@ -2,21 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
+use unhum_core::{Algorithm, Result, Settings, Step, limits::rounded};
+use unhum_offline::{
+    Recording,
+    tune::{Advice, Study},
+};
+
 use super::{
     options::{Common, Inputs, html_path},
-    print::{self, count, note},
+    print,
+    print::{count, note},
     progress::Progress,
 };
 use crate::{
-    analysis::{
-        Recording,
-        tune::{Advice, Study},
-    },
-    canceller::Step,
-    config::{Algorithm, Config, Settings, value::rounded},
-    error::Result,
-    file::{self, Survey, Take},
+    config,
+    config::Config,
+    job,
+    job::{Survey, Take},
+    memory,
     report::{About, Collector},
+    warning::Warning,
 };
 
 /// The depth of the cancellable part is worth a mention when it is this much greater than the whole's.
@@ -45,22 +50,21 @@ pub fn run(args: Args) -> Result<()> {
     let Inputs { primary, reference } = &args.inputs;
     let mut kept: Vec<&Path> = [primary].into_iter().chain(reference).map(PathBuf::as_path).collect();
     if let Some(path) = &args.write {
-        file::check_place(path, &kept)?;
+        job::check_place(path, &kept)?;
         // A config that could not take the advice is refused before the work.
         path.is_file().then(|| Config::load(path)).transpose()?;
     }
     kept.extend([&args.write, &args.common.config].into_iter().flatten().map(PathBuf::as_path));
-    args.report.as_ref().map(|path| file::check_place(path, &kept)).transpose()?;
+    args.report.as_ref().map(|path| job::check_place(path, &kept)).transpose()?;
 
     let progress = Progress::new();
     let take = Take::open(primary, reference.as_deref(), &config)?;
-    Study::check_memory(&take, &asked)?;
+    memory::check(Study::footprint(&take, &asked), take.format())?;
     let survey = Survey::whole(&take)?;
-    let warnings = survey.warnings()?;
-    let mut study =
-        Study::new(&take, survey.reference_mean_square(), &asked, &mut |share| progress.show(share))?;
-    study.advice.warnings.splice(..0, warnings);
+    let mut warnings = survey.warnings()?;
+    let study = Study::new(&take, survey.reference_mean_square(), &asked, &mut |share| progress.show(share))?;
     let advice = &study.advice;
+    warnings.extend(advice.faults.iter().copied().map(Warning::from).chain(nothing_to_tune(advice)));
     let facts = facts(advice, &asked, take.frames() as f64 / f64::from(take.format().rate_hz));
     if let Some(path) = &args.report {
         let mut collector = Collector::of_channel(take.format(), &advice.settings(), study.channel());
@@ -71,27 +75,55 @@ pub fn run(args: Args) -> Result<()> {
             lapses: &[],
             title: &take.primary.source.name,
             facts: &facts,
-            warnings: &advice.warnings,
+            warnings: &warnings,
             path: &weights,
         };
-        file::save(path, collector.page(&about), &kept)?;
+        job::save(path, collector.page(&about), &kept)?;
     }
     drop(progress);
 
-    print::warnings(&advice.warnings);
+    print::warnings(&warnings);
     note!("{}", facts.join("\n  "));
     match &args.write {
         Some(path) if advice.helps() => {
-            advice.settings().save(path)?;
+            config::save(&advice.settings(), path)?;
             note!("wrote the advice to {}", path.display());
-            let warning = advice.warning_on_writing(path);
+            let warning = worse_than_auto(advice, path);
             print::warnings(warning.as_slice());
-            study.advice.warnings.extend(warning);
+            warnings.extend(warning);
         }
         Some(path) => note!("{} was left as it was", path.display()),
         None => {}
     }
-    if config.json == Some(true) { print::json(&study.advice) } else { Ok(()) }
+    if config.json == Some(true) { print::json(&Json { advice, warnings }) } else { Ok(()) }
+}
+
+#[derive(serde::Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    advice: &'a Advice,
+    warnings: Vec<Warning>,
+}
+
+fn nothing_to_tune(advice: &Advice) -> Option<Warning> {
+    let cure = match advice.auto_helps() {
+        true => "use --algorithm auto, which does",
+        false => "tune on a recording of some seconds in which both channels hear the noise",
+    };
+    let message = format!("no step of `{}` removes much from this recording; {cure}", advice.algorithm);
+    (!advice.helps()).then(|| Warning::new("nothing_to_tune", message))
+}
+
+/// What must be said when the advice is put into a config, if `auto` did better.
+fn worse_than_auto(advice: &Advice, config: &Path) -> Option<Warning> {
+    let (Advice { algorithm, expected_db, .. }, auto_db) = (advice, advice.better_auto_db()?);
+    let message = format!(
+        "{} now chooses `{algorithm}`, which measured worse than `auto` on this recording: \
+             {expected_db:.1} dB against {auto_db:.1} dB. To use `auto`, set `algorithm = \"auto\"` there, and \
+             remove `taps` and `step`",
+        config.display()
+    );
+    Some(Warning::new("worse_than_auto", message))
 }
 
 fn facts(advice: &Advice, asked: &Settings, seconds: f64) -> Vec<String> {

@@ -9,10 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    config::Config,
-    error::{Error, Result},
-};
+use unhum_core::{Error, Result};
+
+use crate::config::Config;
 
 /// A file must stay the same this long: longer is surer that the editor has finished, shorter answers sooner.
 const SETTLE: Duration = Duration::from_millis(100);

@@ -1,6 +1,8 @@
 //! What it costs to go from one config to another while running.
 
-use super::{Algorithm, Config, Settings};
+use unhum_core::{Algorithm, Settings};
+
+use super::Config;
 
 /// The least that must happen for a new config to take effect, cheapest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,19 +1,20 @@
 //! What a config file or the flags can say, and the checked settings that follow from it.
 
 mod change;
-pub(crate) mod limits;
 mod read;
-mod settings;
 pub(crate) mod value;
+#[cfg(feature = "cli")]
 mod write;
 
 use std::path::PathBuf;
 
 pub(crate) use change::Change;
-pub use settings::{Algorithm, Settings};
+use unhum_core::{Algorithm, Result, Settings, Step};
 pub use value::Channel;
+#[cfg(feature = "cli")]
+pub(crate) use write::save;
 
-use crate::{canceller::Step, error::Result, warning::Warning};
+use crate::warning::Warning;
 
 /// The keys of a config file, which are the flags' names. `None` means that the key was not given.
 #[derive(Clone, Debug, Default, PartialEq)]

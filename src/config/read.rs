@@ -3,12 +3,9 @@
 use std::{fs::File, io::Read, ops::Range, path::Path};
 
 use toml_edit::{Document, Item, TableLike, Value};
+use unhum_core::{Error, Result, limits};
 
-use super::{
-    Channel, Config, LiveConfig, limits,
-    value::{self, Parsed},
-};
-use crate::error::{Error, Result};
+use super::{Channel, Config, LiveConfig, value, value::Parsed};
 
 /// A key's name, and how its value is stored.
 type Key<T> = (&'static str, fn(&mut T, &Item) -> Parsed<()>);
@@ -101,7 +98,7 @@ fn from_text(text: &str) -> std::result::Result<Config, Fault> {
             set(&mut config.live, LIVE_KEYS, key, item).map_err(at(live, key))?;
         }
     }
-    config.unchecked_settings().fault().map_err(at(top, "step"))?;
+    config.unchecked_settings().objection().map_err(at(top, "step"))?;
     if config.no_reference == Some(true) && config.reference_channel.is_some() {
         return Err(at(top, "no_reference")(
             "`no_reference` contradicts `reference_channel`; remove one".into(),

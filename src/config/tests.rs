@@ -1,9 +1,9 @@
 use std::{fs, path::Path};
 
 use proptest::{prelude::*, test_runner::RngSeed};
+use unhum_core::{Error, StreamFormat, limits};
 
 use super::*;
-use crate::{canceller::Format, error::Error};
 
 const EXAMPLE: &str =
     "# Mine\nalgorithm = \"lms\"\ntaps = 256\nstep = 0.002  # small\n\n[live]\ninput = \"Scarlett\"\n";
@@ -155,12 +155,12 @@ fn a_file_that_is_no_config_is_refused() {
 
 #[test]
 fn audio_that_the_settings_cannot_clean_is_refused() {
-    let good = Format { rate_hz: 48_000, primaries: 2, has_reference: true };
+    let good = StreamFormat { rate_hz: 48_000, primaries: 2, references: 1 };
     for (text, format, cause) in [
-        ("taps = 8", Format { has_reference: false, ..good }, "needs a reference"),
-        ("", Format { rate_hz: 4_000_000_000, ..good }, "sample rate"),
-        ("", Format { primaries: 65_535, ..good }, "number of channels"),
-        ("mains = 400", Format { rate_hz: 500, ..good }, "cannot hold"),
+        ("taps = 8", StreamFormat { references: 0, ..good }, "needs a reference"),
+        ("", StreamFormat { rate_hz: 4_000_000_000, ..good }, "sample rate"),
+        ("", StreamFormat { primaries: 65_535, ..good }, "number of channels"),
+        ("mains = 400", StreamFormat { rate_hz: 500, ..good }, "cannot hold"),
     ] {
         let settings = config(text).settings().unwrap();
         settings.check_for(good).unwrap();
@@ -211,16 +211,16 @@ fn saving_changes_the_values_and_nothing_else() {
         ("[live]\nbuffer = 64\n".into(), format!("{keys}[live]\nbuffer = 64\n")),
     ] {
         fs::write(&path, old).unwrap();
-        settings.save(&path).unwrap();
+        write::save(&settings, &path).unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), new);
     }
     fs::remove_file(&path).unwrap();
-    settings.save(&path).unwrap();
+    write::save(&settings, &path).unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), keys);
 
     let foreign = "[package]\nname = 'other'\n";
     fs::write(&path, foreign).unwrap();
-    assert!(settings.save(&path).unwrap_err().to_string().contains("line 1"));
+    assert!(write::save(&settings, &path).unwrap_err().to_string().contains("line 1"));
     assert_eq!(fs::read_to_string(&path).unwrap(), foreign);
 }
 
@@ -242,7 +242,7 @@ proptest! {
     fn saved_settings_load_again(taps in limits::TAPS, exponent in -40.0..3.0_f64) {
         let step = Step::Fixed(10_f64.powf(exponent));
         let settings = Settings { algorithm: Algorithm::Lms, taps: Some(taps), step, ..Settings::default() };
-        let text = settings.written_into(EXAMPLE, Path::new("my.toml")).unwrap();
+        let text = write::written_into(&settings, EXAMPLE, Path::new("my.toml")).unwrap();
         prop_assert_eq!(config(&text).settings().unwrap(), settings);
     }
 }

@@ -2,11 +2,7 @@
 
 use std::{fmt, ops::RangeInclusive, str::FromStr};
 
-use super::{
-    Algorithm,
-    limits::{self, within},
-};
-use crate::canceller::Step;
+use unhum_core::{Algorithm, Step, limits, limits::within};
 
 /// A value, or what is wrong with its text.
 pub type Parsed<T> = Result<T, String>;
@@ -42,7 +38,7 @@ pub fn step(text: &str) -> Parsed<Step> {
     if text.trim().eq_ignore_ascii_case("auto") {
         return Ok(Step::Auto);
     }
-    positive_step(decimal("step", "a number such as 0.002, or \"auto\"", text)?).map(Step::Fixed)
+    limits::positive_step(decimal("step", "a number such as 0.002, or \"auto\"", text)?).map(Step::Fixed)
 }
 
 pub fn mains(text: &str) -> Parsed<f64> {
@@ -66,24 +62,6 @@ pub fn channel(text: &str) -> Parsed<Channel> {
         "" => Err("a channel is a number counted from 1 or a track name, and this one is empty".into()),
         name if !name.parse().is_ok_and(f64::is_finite) => Ok(Channel::Name(name.into())),
         number => whole("a channel, counted from 1,", number, &limits::CHANNELS).map(Channel::Number),
-    }
-}
-
-pub(super) fn positive_step(step: f64) -> Parsed<f64> {
-    if step > 0.0 && step.is_finite() {
-        Ok(step)
-    } else {
-        Err(format!("step must be a number above 0, not {step}; try \"auto\""))
-    }
-}
-
-/// A number to so many significant digits, as short text that a flag or a config takes back.
-pub fn rounded(number: f64, digits: usize) -> String {
-    let scientific = format!("{number:.*e}", digits - 1);
-    match scientific.parse::<f64>() {
-        Ok(short) if short == 0.0 || (1e-6..1e9).contains(&short.abs()) => short.to_string(),
-        Ok(short) => format!("{short:e}"),
-        Err(_) => scientific,
     }
 }
 

@@ -3,50 +3,45 @@
 use std::path::Path;
 
 use toml_edit::{DocumentMut, Item, Value};
+use unhum_core::{Error, Result, Settings, Step};
 
-use super::{Config, Settings, read};
-use crate::{
-    canceller::Step,
-    error::{Error, Result},
-    place::Place,
-};
+use super::{Config, read};
+use crate::place::Place;
 
-impl Settings {
-    /// Writes `algorithm`, `step` and any `taps` into a config, which is made if it is missing.
-    ///
-    /// A file that is no valid config is refused and left as it was.
-    pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        let old = if path.is_file() { read::read_text(path)? } else { String::new() };
-        let new = self.written_into(&old, path)?;
-        Place::of(path).and_then(|place| place.save(new.as_bytes())).map_err(Error::io(path))
+/// Writes `algorithm`, `step` and any `taps` into a config, which is made if it is missing.
+///
+/// A file that is no valid config is refused and left as it was.
+pub(crate) fn save(settings: &Settings, path: &Path) -> Result<()> {
+    let old = if path.is_file() { read::read_text(path)? } else { String::new() };
+    let new = written_into(settings, &old, path)?;
+    Place::of(path).and_then(|place| place.save(new.as_bytes())).map_err(Error::io(path))
+}
+
+pub(super) fn written_into(settings: &Settings, old: &str, origin: &Path) -> Result<String> {
+    let mut document = read::document(old, origin)?.into_mut();
+    let body = old.trim_start_matches('\u{feff}');
+    let mut heading = old[..old.len() - body.len()].to_owned();
+    // Comments with no key after them would otherwise end up below the new keys.
+    if document.is_empty() {
+        heading.extend(body.lines().flat_map(|line| [line, "\n"]));
+        document.set_trailing("");
     }
-
-    pub(super) fn written_into(&self, old: &str, origin: &Path) -> Result<String> {
-        let mut document = read::document(old, origin)?.into_mut();
-        let body = old.trim_start_matches('\u{feff}');
-        let mut heading = old[..old.len() - body.len()].to_owned();
-        // Comments with no key after them would otherwise end up below the new keys.
-        if document.is_empty() {
-            heading.extend(body.lines().flat_map(|line| [line, "\n"]));
-            document.set_trailing("");
-        }
-        set(&mut document, "algorithm", self.algorithm.name().into());
-        if let Some(taps) = self.taps {
-            set(&mut document, "taps", (taps as i64).into());
-        }
-        let step = match self.step {
-            Step::Auto => "auto".into(),
-            Step::Fixed(step) => format!("{step:?}").parse().unwrap_or_else(|_| step.into()),
-        };
-        set(&mut document, "step", step);
-        let mut new = format!("{heading}{document}");
-        if old.contains("\r\n") {
-            new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
-        }
-        // The old text is asked first, as the user would look for the fault's line in that.
-        Config::parse(&new, origin).map_err(|error| Config::parse(old, origin).err().unwrap_or(error))?;
-        Ok(new)
+    set(&mut document, "algorithm", settings.algorithm.name().into());
+    if let Some(taps) = settings.taps {
+        set(&mut document, "taps", (taps as i64).into());
     }
+    let step = match settings.step {
+        Step::Auto => "auto".into(),
+        Step::Fixed(step) => format!("{step:?}").parse().unwrap_or_else(|_| step.into()),
+    };
+    set(&mut document, "step", step);
+    let mut new = format!("{heading}{document}");
+    if old.contains("\r\n") {
+        new = new.lines().flat_map(|line| [line, "\r\n"]).collect();
+    }
+    // The old text is asked first, as the user would look for the fault's line in that.
+    Config::parse(&new, origin).map_err(|error| Config::parse(old, origin).err().unwrap_or(error))?;
+    Ok(new)
 }
 
 fn set(document: &mut DocumentMut, key: &str, mut value: Value) {

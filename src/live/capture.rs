@@ -7,6 +7,8 @@ use ringbuf::{
     HeapCons, HeapProd, HeapRb,
     traits::{Consumer, Observer, Producer, Split},
 };
+use unhum_core::{Engine, Findings, StreamFormat, Tuning, engine::Crossfade};
+use unhum_dsp::history::History;
 
 use super::{
     link::Inlet,
@@ -14,11 +16,6 @@ use super::{
     routing::Routing,
     tap::{Listener, Tap, tap},
     wiring::Wiring,
-};
-use crate::{
-    canceller::{Findings, Format, Tuning},
-    dsp::history::History,
-    engine::{Crossfade, Engine},
 };
 
 /// Longer callbacks are cut to this, which bounds the scratch space.
@@ -61,7 +58,7 @@ pub struct Remote {
 pub struct Capture {
     crossfade: Crossfade,
     routing: Routing,
-    format: Format,
+    format: StreamFormat,
     inlet: Inlet,
     taps: Vec<Tap>,
     orders: HeapCons<Order>,

@@ -8,26 +8,28 @@ use std::{
 
 use cpal::traits::StreamTrait;
 use ringbuf::traits::{Consumer, Observer, Producer};
+use unhum_core::{Engine, Error, Findings, Result, Settings, StreamFormat, Tuning, engine::Crossfade};
 
 use super::{
     capture::{Capture, Order, Remote, Report},
-    devices::{self, Direction, Found},
-    feedback::{self, ServerWatch},
-    footprint,
-    link::{self, Gauges, Playout},
+    devices,
+    devices::{Direction, Found},
+    feedback,
+    feedback::ServerWatch,
+    footprint, link,
+    link::{Gauges, Playout},
     negotiate::negotiate,
     recorder,
     routing::Routing,
-    server::{self, Route, RouteWatch},
-    streams::{self, Opened},
+    server,
+    server::{Route, RouteWatch},
+    streams,
+    streams::Opened,
     system,
     tap::Listener,
 };
 use crate::{
-    canceller::{Findings, Format, Tuning},
-    config::{Change, Config, LiveConfig, Settings},
-    engine::{Crossfade, Engine},
-    error::{Error, Result},
+    config::{Change, Config, LiveConfig},
     warning::Warning,
 };
 
@@ -54,15 +56,15 @@ impl Wishes {
         Ok(Settings { unguarded: false, ..self.config.settings()? })
     }
 
-    fn engine(&self, format: Format) -> Result<Box<Engine>> {
-        Engine::new(&self.settings()?, format).map(Box::new)
+    fn engine(&self, format: StreamFormat) -> Result<Box<Engine>> {
+        crate::engine::within_memory(&self.settings()?, format).map(Box::new)
     }
 }
 
 /// The engine of a closed connection, kept so that the next need not learn again.
 pub struct Kept {
     pub crossfade: Crossfade,
-    format: Format,
+    format: StreamFormat,
     /// What it was built for, unless it missed a change.
     config: Option<Config>,
 }
@@ -84,7 +86,7 @@ pub struct Status {
 }
 
 pub struct Connection {
-    pub format: Format,
+    pub format: StreamFormat,
     pub report: Report,
     pub for_meters: Listener,
     pub for_recorder: Option<Listener>,

@@ -6,9 +6,9 @@ use cpal::{
     Device, DeviceId, ErrorKind, Host,
     traits::{DeviceTrait, HostTrait},
 };
+use unhum_core::{Error, Result};
 
 use super::system;
-use crate::error::{Error, Result};
 
 /// The name that stands for the system's choice.
 const DEFAULT: &str = "default";

@@ -5,7 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{error::Error, warning::Warning};
+use unhum_core::Error;
+
+use crate::warning::Warning;
 
 const BAD_RELOAD: &str = "reload_failed";
 /// Long enough to read a warning whose cause has passed.

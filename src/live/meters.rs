@@ -1,12 +1,15 @@
 //! What the control thread measures of the sound.
 
-use super::tap;
-use crate::{
-    analysis::monitor::{Monitor, Removed},
-    canceller::Format,
-    dsp::level::{decibels, peak},
-    estimate::resemblance::Resemblance,
+use unhum_core::{
+    StreamFormat,
+    diagnosis::{
+        monitor::{Monitor, Removed},
+        resemblance::Resemblance,
+    },
 };
+use unhum_dsp::level::{decibels, peak};
+
+use super::tap;
 
 /// How fast a level falls back from its peak: slower is easier to read, faster follows speech.
 const FALL_DB_PER_SECOND: f64 = 20.0;
@@ -14,7 +17,7 @@ const FALL_DB_PER_SECOND: f64 = 20.0;
 const ESTIMATE_SECONDS: f64 = 0.25;
 
 pub struct Meters {
-    format: Format,
+    format: StreamFormat,
     pub monitor: Monitor,
     pub recently_removed: Removed,
     estimate_age_seconds: f64,
@@ -24,7 +27,7 @@ pub struct Meters {
 }
 
 impl Meters {
-    pub(super) fn new(format: Format) -> Self {
+    pub(super) fn new(format: StreamFormat) -> Self {
         Self {
             format,
             monitor: Monitor::new(format),
@@ -35,7 +38,7 @@ impl Meters {
         }
     }
 
-    pub fn format(&self) -> Format {
+    pub fn format(&self) -> StreamFormat {
         self.format
     }
 
@@ -47,7 +50,7 @@ impl Meters {
     /// The name and the recent peak, in dBFS, of each signal that there is.
     pub fn levels(&self) -> impl Iterator<Item = (&'static str, f64)> {
         let levels = ["primary", "reference", "result"].into_iter().zip(self.levels_db);
-        levels.filter(|&(name, _)| self.format.has_reference || name != "reference")
+        levels.filter(|&(name, _)| self.format.has_reference() || name != "reference")
     }
 
     /// Takes the interleaved frames of a tap.
@@ -62,7 +65,7 @@ impl Meters {
         let (primaries, rest) = block.split_at(self.format.primaries * frames);
         let (reference, results) = rest.split_at(frames);
         self.monitor.push(primaries, reference, results);
-        if self.format.has_reference {
+        if self.format.has_reference() {
             self.resemblance.push(primaries, reference);
         }
         let seconds = frames as f64 / f64::from(self.format.rate_hz);

@@ -4,13 +4,13 @@ use cpal::{
     BufferSize, SampleFormat, StreamConfig, SupportedBufferSize, SupportedStreamConfigRange as Offer,
     traits::DeviceTrait,
 };
+use unhum_core::{Error, Result};
 
 use super::{
     devices::{Direction, Found},
     routing::Routing,
     streams::SAMPLE_FORMATS,
 };
-use crate::error::{Error, Result};
 
 const DEFAULT_BUFFER_FRAMES: u32 = 128;
 /// Tried in this order, before the highest rate that both devices have.

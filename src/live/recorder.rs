@@ -4,18 +4,21 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
-    thread::{self, JoinHandle},
+    thread::{
+        JoinHandle, {self},
+    },
     time::Duration,
 };
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-
-use super::tap::{self, Listener};
-use crate::{
-    canceller::Format,
-    error::{Error, Result},
-    file::{Encoding, Layout, WavWriter, check_place},
+use unhum_audio_file::{
+    iff::WavWriter,
+    layout::{Encoding, Layout},
 };
+use unhum_core::{Error, Result, StreamFormat};
+
+use super::{tap, tap::Listener};
+use crate::job::check_place;
 
 /// How long the disk may stall before frames are lost. Each second takes 0.6 MB at 48 kHz.
 pub const BACKLOG_SECONDS: usize = 30;
@@ -56,7 +59,7 @@ impl Recorder {
     }
 
     /// Makes the file. It ends after `seconds`, if that is given.
-    pub fn start(path: &Path, format: Format, seconds: Option<f64>) -> Result<Self> {
+    pub fn start(path: &Path, format: StreamFormat, seconds: Option<f64>) -> Result<Self> {
         let channels = tap::channels(format);
         let mut writer: WavWriter<File> =
             WavWriter::create_new(path, Layout::new(format.rate_hz, channels, Encoding::F32))?;
@@ -126,7 +129,7 @@ mod tests {
 
     #[test]
     fn a_stalled_disk_never_holds_the_tap_up_and_keeps_the_timeline() {
-        let (mut tap, listener) = tap::tap(Format { rate_hz: 1000, primaries: 1, has_reference: true }, 1);
+        let (mut tap, listener) = tap::tap(StreamFormat { rate_hz: 1000, primaries: 1, references: 1 }, 1);
         let (listeners, incoming) = crossbeam_channel::unbounded();
         let (disk, disk_reads) = crossbeam_channel::bounded::<Vec<f32>>(0);
         let (stall, stalled) = crossbeam_channel::unbounded();

@@ -1,10 +1,8 @@
 //! Which of the input's channels is which.
 
-use crate::{
-    canceller::Format,
-    config::{Channel, Config},
-    error::{Error, Result},
-};
+use unhum_core::{Error, Result, StreamFormat};
+
+use crate::config::{Channel, Config};
 
 /// Channels of the input device, counted from 0.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,8 +35,12 @@ impl Routing {
         self.primaries.iter().chain(&self.reference).max().map_or(0, |last| last + 1)
     }
 
-    pub fn format(&self, rate_hz: u32) -> Format {
-        Format { rate_hz, primaries: self.primaries.len(), has_reference: self.reference.is_some() }
+    pub fn format(&self, rate_hz: u32) -> StreamFormat {
+        StreamFormat {
+            rate_hz,
+            primaries: self.primaries.len(),
+            references: usize::from(self.reference.is_some()),
+        }
     }
 }
 

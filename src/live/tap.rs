@@ -11,11 +11,11 @@ use ringbuf::{
     HeapCons, HeapProd,
     traits::{Consumer, Observer, Producer},
 };
+use unhum_core::StreamFormat;
 
 use super::ring;
-use crate::canceller::Format;
 
-pub fn channels(format: Format) -> usize {
+pub fn channels(format: StreamFormat) -> usize {
     2 * format.primaries + 1
 }
 
@@ -58,7 +58,7 @@ impl Listener {
     }
 }
 
-pub fn tap(format: Format, seconds: usize) -> (Tap, Listener) {
+pub fn tap(format: StreamFormat, seconds: usize) -> (Tap, Listener) {
     let (channels, dropped_frames) = (channels(format), Arc::default());
     let (producer, consumer) = ring(seconds * format.rate_hz as usize * channels);
     (

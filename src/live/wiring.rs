@@ -1,6 +1,8 @@
 //! Input channels that are dead or doubled, which is how a badly set-up interface shows itself.
 
-use crate::{canceller::Format, warning::Warning};
+use unhum_core::StreamFormat;
+
+use crate::warning::Warning;
 
 /// Longer is surer that the channels will stay as they are; shorter tells the user sooner.
 const PATIENCE_SECONDS: f64 = 1.5;
@@ -39,7 +41,7 @@ impl Wiring {
         !self.distinct || self.copied
     }
 
-    pub fn warning(&self, format: Format) -> Option<Warning> {
+    pub fn warning(&self, format: StreamFormat) -> Option<Warning> {
         let patience = (PATIENCE_SECONDS * f64::from(format.rate_hz)) as u64;
         let (kind, message) = if self.zero_frames > patience {
             (
@@ -61,7 +63,7 @@ impl Wiring {
                 "the primary channel is all zeros; check that it is not muted, or name another with \
                  --primary-channel",
             )
-        } else if format.has_reference && !self.reference_heard {
+        } else if format.has_reference() && !self.reference_heard {
             (
                 "silent_reference",
                 "the reference channel is all zeros; switch the interface to its Pro Audio profile, name \
@@ -79,7 +81,7 @@ mod tests {
     use super::*;
 
     fn kind(primary: f32, reference: f32, has_reference: bool) -> Option<&'static str> {
-        let format = Format { rate_hz: 1000, primaries: 1, has_reference };
+        let format = StreamFormat { rate_hz: 1000, primaries: 1, references: usize::from(has_reference) };
         let mut wiring = Wiring::default();
         wiring.inspect(&[primary; 1000], &[reference; 1000]);
         assert_eq!(wiring.warning(format), None, "one second is too soon to tell");

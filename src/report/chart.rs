@@ -1,6 +1,6 @@
 //! Plots, as inline SVG. Every label is the program's own, so none is escaped.
 
-use crate::config::value::rounded;
+use unhum_core::limits::rounded;
 
 const HEIGHT: f64 = 250.0;
 /// Room for the labels: left, right, top and bottom.

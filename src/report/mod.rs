@@ -9,23 +9,22 @@ use std::{ffi::OsStr, path::Path};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use html_escape::encode_text;
+use unhum_core::{
+    Findings, Settings, StreamFormat,
+    diagnosis::{
+        depth::Depth,
+        monitor::{Lapse, Monitor},
+    },
+};
+use unhum_dsp::level::{decibels, peak};
+use unhum_offline::tune::{Advice, Curves};
 
 use self::{
     chart::{Axis, Chart, NARROW, WIDE},
     players::Players,
     spectrogram::{RANGE_DB, Spectrogram},
 };
-use crate::{
-    analysis::{
-        monitor::{Lapse, Monitor},
-        tune::{Advice, Curves},
-    },
-    canceller::{Findings, Format},
-    config::Settings,
-    dsp::level::{decibels, peak},
-    estimate::depth::Depth,
-    warning::Warning,
-};
+use crate::warning::Warning;
 
 /// The noise is drawn with no more points than this, and no further below its highest.
 const NOISE_POINTS: usize = 400;
@@ -48,7 +47,7 @@ pub struct About<'a> {
 
 /// Gathers what the page shows of one channel, in memory that does not grow with the length.
 pub struct Collector {
-    format: Format,
+    format: StreamFormat,
     channel: usize,
     frames: u64,
     before: Spectrogram,
@@ -60,12 +59,12 @@ pub struct Collector {
 
 impl Collector {
     /// Shows the first channel.
-    pub fn new(format: Format, settings: &Settings) -> Self {
+    pub fn new(format: StreamFormat, settings: &Settings) -> Self {
         Self::of_channel(format, settings, 0)
     }
 
-    pub fn of_channel(format: Format, settings: &Settings, channel: usize) -> Self {
-        let mut monitor = Monitor::new(Format { primaries: 1, ..format });
+    pub fn of_channel(format: StreamFormat, settings: &Settings, channel: usize) -> Self {
+        let mut monitor = Monitor::new(StreamFormat { primaries: 1, ..format });
         monitor.follow(settings, &Findings::default());
         Self {
             format,

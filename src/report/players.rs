@@ -1,11 +1,12 @@
 //! The first seconds before and after, and their difference, to listen to.
 
-use super::data_url;
-use crate::{
-    analysis::copy_padded,
-    dsp::{level::peak, resample::Resampler},
-    file::{Encoding, Layout, WavWriter},
+use unhum_audio_file::{
+    iff::WavWriter,
+    layout::{Encoding, Layout},
 };
+use unhum_dsp::{level::peak, resample::Resampler, slices::copy_padded};
+
+use super::data_url;
 
 /// Longer excerpts say more, and make the page larger by 0.4 MB a second.
 const SECONDS: usize = 12;

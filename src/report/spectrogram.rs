@@ -1,8 +1,10 @@
 //! A signal's levels over time and pitch, in a size that does not grow with its length.
 
-use crate::{
-    dsp::{fft::Complex32, history::History, level::decibels},
-    estimate::spectrum::{Analyser, power, quantile},
+use unhum_dsp::{
+    bands::{Analyser, power, quantile},
+    fft::Complex32,
+    history::History,
+    level::decibels,
 };
 
 /// Long enough to part the harmonics of mains hum, short enough to show syllables.

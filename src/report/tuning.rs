@@ -1,10 +1,9 @@
 //! The plots that only `tune` has.
 
+use unhum_core::Algorithm;
+use unhum_offline::tune::{Advice, Curves};
+
 use super::chart::{Axis, Chart, NARROW, WIDE};
-use crate::{
-    analysis::tune::{Advice, Curves},
-    config::Algorithm,
-};
 
 const DEPTH: &str = "cancellable noise removed (dB)";
 

@@ -1,9 +1,5 @@
 //! The contract that every canceller keeps, through the library's `Engine`.
 
-#[expect(dead_code, reason = "the example is here for its test, not its `main`")]
-#[path = "../../samples/train_gate.rs"]
-mod train_gate;
-
 use signals::{Scene, Take, decibels, difference, scaled, through};
 use unhum::{Algorithm, Engine, Format, Settings, Step, Tuning};
 

@@ -4,8 +4,12 @@ mod view;
 
 use std::{
     collections::VecDeque,
-    io::{self, BufWriter, IsTerminal, Stderr},
-    mem::{self, ManuallyDrop},
+    io::{
+        BufWriter, IsTerminal, Stderr, {self},
+    },
+    mem::{
+        ManuallyDrop, {self},
+    },
     panic,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
@@ -18,7 +22,9 @@ use ratatui::{
     backend::CrosstermBackend,
     crossterm::{
         cursor,
-        event::{self, KeyCode, KeyEvent, KeyModifiers},
+        event::{
+            KeyCode, KeyEvent, KeyModifiers, {self},
+        },
         execute, terminal,
     },
 };

@@ -12,12 +12,10 @@ use ratatui::{
     text::{Line, Span},
     widgets::{Block, Borders, Paragraph, Wrap},
 };
+use unhum_core::{Step, diagnosis::monitor::Band, limits::rounded};
 
 use crate::{
-    analysis::monitor::Band,
-    canceller::Step,
-    cli::print::{self, count},
-    config::value::rounded,
+    cli::{print, print::count},
     live::{Event, Meters, Session},
 };
 

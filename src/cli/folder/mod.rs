@@ -17,16 +17,16 @@ use std::{
 use plan::{Plan, Task};
 use semver::Version;
 use stamp::Stamp;
+use unhum_core::{Error, Result, StreamFormat, limits};
 
 use super::{
-    print::{self, count, note},
+    print,
+    print::{count, note},
     progress::Progress,
 };
 use crate::{
-    canceller::Format,
-    config::{Config, limits},
-    error::{Error, Result},
-    file::{Job, Summary},
+    config::Config,
+    job::{Job, Summary},
     memory,
     warning::Warning,
 };
@@ -62,8 +62,8 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
         ));
     }
     // Settings that no file can meet are one mistake, and not one for each file.
-    let has_reference = config.reference_channel.is_some();
-    settings.check_for(Format { rate_hz: *limits::RATE_HZ.end(), primaries: 1, has_reference })?;
+    let references = usize::from(config.reference_channel.is_some());
+    settings.check_for(StreamFormat { rate_hz: *limits::RATE_HZ.end(), primaries: 1, references })?;
     let plan = Plan::new(from, to)?;
     if plan.tasks.is_empty() {
         return Err(Error::Audio(format!(

@@ -5,9 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use unhum_core::{Error, Result};
 use walkdir::WalkDir;
-
-use crate::error::{Error, Result};
 
 const WAV_ENDINGS: [&str; 4] = ["wav", "wave", "bwf", "rf64"];
 const OTHER_ENDINGS: [&str; 4] = ["flac", "aif", "aiff", "aifc"];

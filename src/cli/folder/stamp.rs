@@ -2,20 +2,18 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader},
+    io::{
+        BufRead, BufReader, {self},
+    },
     path::Path,
 };
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use unhum_core::{Error, Result, Step};
 
-use crate::{
-    canceller::Step,
-    config::Config,
-    error::{Error, Result},
-    file,
-};
+use crate::{config::Config, job};
 
 /// Everything that decides an output.
 #[derive(Serialize, Deserialize)]
@@ -41,7 +39,7 @@ impl Stamp {
 
     /// The stamp on `output`, if that is whole and has one.
     pub fn on(output: &Path) -> Option<Self> {
-        serde_json::from_slice(&file::stamp_of(output)?).ok()
+        serde_json::from_slice(&job::stamp_of(output)?).ok()
     }
 
     pub fn text(&self) -> String {

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
+use unhum_core::{Algorithm, Error, Result, Step, limits::rounded};
+
 use crate::{
-    canceller::Step,
     cli::{dashboard::Key, watch::Watch},
-    config::{Algorithm, Change, Config, value::rounded},
-    error::{Error, Result},
+    config::{Change, Config},
     live::Session,
 };
 
@@ -70,7 +70,7 @@ impl Controls {
         let path = self.watch.as_ref().map(|watch| watch.path().to_owned()).ok_or_else(|| {
             Error::Usage(format!("there is no --config to save to; the settings are {}", describe(session)))
         })?;
-        session.settings().save(&path)?;
+        crate::config::save(&session.settings(), &path)?;
         // This save is not a reload.
         self.watch = Watch::new(&path);
         self.loaded = Config::load(&path)?.overlay(&self.flags);

@@ -10,18 +10,21 @@ use std::{
     time::Duration,
 };
 
+use unhum_core::{Error, Result};
+
 use self::controls::Controls;
 use super::{
     dashboard::{Dashboard, Key},
     devices,
     options::Common,
-    print::{self, note},
+    print,
+    print::note,
     watch::Watch,
 };
 use crate::{
     config::{Config, LiveConfig, value},
-    error::{Error, Result},
-    live::{self, Event, Session},
+    live,
+    live::{Event, Session},
 };
 
 /// How often the devices, the config and the keys are looked at.

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
+use unhum_core::{Algorithm, Findings, diagnosis::monitor::Removed};
+
 use crate::{
-    analysis::monitor::Removed,
-    canceller::Findings,
-    cli::print::{self, count},
-    config::Algorithm,
+    cli::{print, print::count},
     live::{Outcome, Session},
     warning::Warning,
 };

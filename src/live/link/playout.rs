@@ -7,13 +7,13 @@ use ringbuf::{
     HeapCons,
     traits::{Consumer, Observer},
 };
+use unhum_dsp::ramp::Ramp;
 
 use super::{
     Block, Gauges,
     pacer::{Cue, Pacer},
     tape::{LOOK_AHEAD_FRAMES, PIECE_FRAMES, Tape},
 };
-use crate::dsp::ramp::Ramp;
 
 /// The fade at the start and the end of a run.
 pub const FADE_SECONDS: f64 = 0.1;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use crate::dsp::ramp::Ramp;
+use unhum_dsp::ramp::Ramp;
 
 /// The most frames that one `read` gives.
 pub const PIECE_FRAMES: usize = 256;

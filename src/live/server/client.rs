@@ -4,16 +4,18 @@ use std::{
     env,
     ffi::CString,
     fs,
-    io::{self, BufReader},
+    io::{
+        BufReader, {self},
+    },
     os::unix::net::UnixStream,
     path::PathBuf,
     process,
 };
 
 use pulseaudio::protocol::{
-    self, AuthParams, AuthReply, ClientInfoList, Command, CommandReply, LookupReply, Prop, Props,
-    ProtocolError, SetClientNameReply, SinkInfoList, SinkInputInfoList, SourceInfoList, SourceOutputInfoList,
-    SubscriptionMask,
+    AuthParams, AuthReply, ClientInfoList, Command, CommandReply, LookupReply, Prop, Props, ProtocolError,
+    SetClientNameReply, SinkInfoList, SinkInputInfoList, SourceInfoList, SourceOutputInfoList,
+    SubscriptionMask, {self},
 };
 
 use super::Route;

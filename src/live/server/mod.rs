@@ -14,10 +14,13 @@ mod watch;
 #[cfg(not(target_os = "linux"))]
 pub use other::*;
 #[cfg(target_os = "linux")]
-pub use {
-    target::{check as check_target, forbid_fallback},
-    watch::{Gate, RouteWatch},
-};
+pub use target::check as check_target;
+#[cfg(target_os = "linux")]
+pub use target::forbid_fallback;
+#[cfg(target_os = "linux")]
+pub use watch::Gate;
+#[cfg(target_os = "linux")]
+pub use watch::RouteWatch;
 
 /// The names of the device that a stream is on, and of those that this one is a filter of.
 pub type Route = Vec<String>;
@@ -26,7 +29,9 @@ pub type Route = Vec<String>;
 mod other {
     use std::sync::Arc;
 
-    use crate::{error::Result, live::devices::Found};
+    use unhum_core::Result;
+
+    use crate::live::devices::Found;
 
     pub fn forbid_fallback() {}
 

@@ -2,11 +2,10 @@
 
 use std::env;
 
+use unhum_core::{Error, Result};
+
 use super::client::Client;
-use crate::{
-    error::{Error, Result},
-    live::devices::{Direction, Found},
-};
+use crate::live::devices::{Direction, Found};
 
 /// Older session managers know only the first.
 const PIPEWIRE_PROPERTIES: [&str; 3] = ["node.dont-reconnect", "node.dont-fallback", "node.dont-move"];

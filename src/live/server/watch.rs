@@ -1,7 +1,9 @@
 //! Notices that a server has moved one of our streams, before any sound from the new place is used.
 
 use std::{
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     net::Shutdown,
     os::unix::net::UnixStream,
     sync::{
@@ -16,16 +18,14 @@ use rustix::{
     io::{ioctl_fionread, retry_on_intr},
     net::{RecvFlags, recv},
 };
+use unhum_core::{Error, Result};
 
 use super::{
     Route,
     client::{Answer, Client},
     target,
 };
-use crate::{
-    error::{Error, Result},
-    live::devices::Found,
-};
+use crate::live::devices::Found;
 
 /// PipeWire puts a stream on its device a moment after it is opened.
 const LINK_PATIENCE: Duration = Duration::from_secs(2);

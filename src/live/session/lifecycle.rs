@@ -7,9 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use unhum_core::{Error, Result};
+
 use super::{Session, State};
 use crate::{
-    error::{Error, Result},
     live::{connection::Connection, meters::Meters, recorder::Recorder},
     warning::Warning,
 };

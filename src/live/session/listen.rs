@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use unhum_core::Fault;
+
 use super::{Session, State};
 use crate::{live::recorder::Recorder, warning::Warning};
 
@@ -43,15 +45,20 @@ impl Session {
         self.judged = Instant::now();
         let (State::Running(connection), Some(meters)) = (&self.state, &self.meters) else { return };
         let report = connection.report;
-        let mut warnings = report.findings.warnings(report.latency_ms);
         let timeline = meters.monitor.timeline();
-        let disproved = |warning: &Warning| meters.monitor.disproves(warning, &timeline);
-        warnings.retain(|warning| !disproved(warning));
-        self.journal.withdraw(disproved);
+        let is_disproved = |fault: &mut Fault| meters.monitor.disproves(*fault, &timeline);
+        let mut faults: Vec<_> = report.findings.faults(report.latency_ms).collect();
+        faults.retain_mut(|fault| !is_disproved(fault));
+        for kind in self.faults.extract_if(.., is_disproved).map(|fault| Warning::from(fault).kind) {
+            self.journal.withdraw(|warning| warning.kind == kind);
+        }
         // Dead or doubled channels would draw the monitor's warnings too, with the wrong cures.
         if report.wiring.warning(connection.format).is_none() && !report.wiring.is_doubled() {
-            warnings.extend(meters.monitor.warnings_given(&timeline));
+            faults.extend(meters.monitor.faults_given(&timeline));
         }
+        self.faults.retain(|old| faults.iter().all(|new| mem::discriminant(new) != mem::discriminant(old)));
+        self.faults.extend(&faults);
+        let mut warnings: Vec<_> = faults.into_iter().map(Warning::from).collect();
         let xruns = self.xruns();
         if xruns >= TELLING_XRUNS && mem::replace(&mut self.judged_xruns, xruns) < xruns {
             let message = "the sound keeps dropping out (xruns); raise --buffer, or close other programs";

@@ -10,6 +10,7 @@ use std::{
 };
 
 use crossbeam_channel::Receiver;
+use unhum_core::{Algorithm, Error, Fault, Result, Settings};
 
 use super::{
     connection::{Connection, Kept, Status, Wishes, find_devices},
@@ -20,8 +21,7 @@ use super::{
     routing::Routing,
 };
 use crate::{
-    config::{Algorithm, Change, Config, LiveConfig, Settings},
-    error::{Error, Result},
+    config::{Change, Config, LiveConfig},
     warning::Warning,
 };
 
@@ -57,6 +57,8 @@ pub struct Session {
     announced: bool,
     judged: Instant,
     judged_xruns: u64,
+    /// The last of each kind that was warned of, in case the run disproves it.
+    faults: Vec<Fault>,
     polled: Instant,
     /// These two leave out the connection that is running.
     past_seconds: f64,
@@ -85,6 +87,7 @@ impl Session {
             announced: false,
             judged: now,
             judged_xruns: 0,
+            faults: Vec::new(),
             polled: now,
             past_seconds: 0.0,
             past_xruns: 0,

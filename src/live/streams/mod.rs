@@ -12,6 +12,7 @@ use cpal::{
     traits::{DeviceTrait, StreamTrait},
 };
 use crossbeam_channel::{Receiver, Sender};
+use unhum_core::Result;
 
 use self::held::Held;
 use super::{
@@ -20,7 +21,6 @@ use super::{
     negotiate::Plan,
     vitals::{Vitals, Watchdog},
 };
-use crate::error::Result;
 
 macro_rules! sample_formats {
     ($($format:ident: $sample:ty),*) => {

@@ -2,14 +2,10 @@
 
 use assert_no_alloc::assert_no_alloc;
 use ringbuf::traits::{Consumer, Producer};
+use unhum_core::{Algorithm, Engine, Settings, Step, Tuning, engine::Crossfade};
 
 use super::*;
-use crate::{
-    canceller::{Step, Tuning},
-    config::{Algorithm, Settings},
-    engine::{Crossfade, Engine},
-    live::{capture::Order, link::link, routing::Routing},
-};
+use crate::live::{capture::Order, link::link, routing::Routing};
 
 const RATE_HZ: u32 = 16_000;
 const PERIOD: usize = 64;

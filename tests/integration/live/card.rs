@@ -2,7 +2,9 @@
 
 use std::{
     env,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     os::unix::fs::MetadataExt,
     process::{Command, Stdio},
     thread,

@@ -2,7 +2,9 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::PathBuf,
     process::{Child, Command, Stdio},
     thread,

@@ -1,0 +1,146 @@
+//! Judges whether subtracting a prediction helps, on audio that it has not learnt from.
+//!
+//! Total power would be ruled by the wanted signal. Instead every cell votes between −1 and 1, with
+//! `(before − after) / (before + after)`, so the gaps in the wanted signal decide.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+use unhum_dsp::{
+    lanes::{Packed, TINY, splat},
+    simd,
+};
+
+use crate::path::Verdict;
+
+/// The share of the votes kept in each hop, for sudden harm and for lasting gain.
+const RECENT_MEMORY: f32 = 0.5;
+const LASTING_MEMORY: f32 = 0.97;
+/// Standard deviations of lasting gain that win approval. Lower starts sooner, and touches clean audio.
+const APPROVAL: f32 = 7.0;
+/// The same, of the plain votes alone, while wary.
+const WARY_APPROVAL: f32 = 16.0;
+/// Standard deviations of lasting harm that lose it.
+const DISAPPROVAL: f32 = 2.0;
+/// Sudden harm must show in the plain votes and in the weighted ones, or faint cells alone would do.
+const UPSET: [f32; 2] = [4.0, 1.5];
+/// How quickly power is followed in a hop, for bursts and for the level.
+const POWER_PACES: [f32; 2] = [0.5, 0.03];
+/// How much louder each may be after than before. Noise that beats with a note is briefly quieter
+/// than the note alone, so a burst is also held against the level.
+const LOUDEST: [f32; 2] = [2.0, 1.15];
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    votes: f32,
+    variance: f32,
+}
+
+impl Tally {
+    fn add(&mut self, frame: Self, memory: f32) {
+        self.votes = memory * self.votes + frame.votes;
+        self.variance = memory * memory * self.variance + frame.variance;
+    }
+
+    fn significance(self) -> f32 {
+        self.votes / (self.variance + TINY).sqrt()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Power {
+    before: f32,
+    after: f32,
+}
+
+#[derive(Clone)]
+pub struct Referee {
+    level: Level,
+    /// Each with one vote for a cell, and with the cells weighted by the prediction's size.
+    recent: [Tally; 2],
+    lasting: [Tally; 2],
+    powers: [Power; 2],
+    /// A few loud cells are then not enough to win approval.
+    pub wary: bool,
+    pub verdict: Verdict,
+}
+
+impl Referee {
+    pub fn new(approves: bool) -> Self {
+        Self {
+            level: simd::level(),
+            recent: Default::default(),
+            lasting: Default::default(),
+            powers: Default::default(),
+            wary: false,
+            verdict: if approves { Verdict::Tolerated } else { Verdict::Useless },
+        }
+    }
+
+    pub fn approves(&self) -> bool {
+        self.verdict.is_heard()
+    }
+
+    /// Hears a frame of the primary and of the `prediction`, with `other` taken off both sides if given.
+    pub fn hear(&mut self, primary: &[Packed], prediction: &[Packed], other: Option<&[Packed]>) {
+        let (tallies, power) = dispatch!(self.level, simd => vote(simd, primary, prediction, other));
+        for ((recent, lasting), frame) in self.recent.iter_mut().zip(&mut self.lasting).zip(tallies) {
+            recent.add(frame, RECENT_MEMORY);
+            lasting.add(frame, LASTING_MEMORY);
+        }
+        let louder = self.is_louder(power);
+        let [plain, weighted] = self.lasting.map(Tally::significance);
+        let convinced = if self.wary { plain > WARY_APPROVAL } else { plain.max(weighted) > APPROVAL };
+        self.verdict = if self.recent.iter().zip(UPSET).all(|(tally, limit)| tally.significance() < -limit) {
+            self.lasting = Default::default();
+            if self.approves() { Verdict::Upset } else { Verdict::Useless }
+        } else if louder || weighted < -DISAPPROVAL {
+            Verdict::Useless
+        } else if convinced {
+            Verdict::Pays
+        } else if self.approves() {
+            Verdict::Tolerated
+        } else {
+            Verdict::Useless
+        };
+    }
+
+    fn is_louder(&mut self, frame: Power) -> bool {
+        for (power, pace) in self.powers.iter_mut().zip(POWER_PACES) {
+            power.before += pace * (frame.before - power.before);
+            power.after += pace * (frame.after - power.after);
+        }
+        let [burst, level] = &mut self.powers;
+        let louder = burst.after > LOUDEST[0] * burst.before.max(level.before)
+            || level.after > LOUDEST[1] * level.before;
+        // A burst that is over must not count against the prediction for long.
+        level.after = level.after.min(LOUDEST[1] * level.before);
+        louder
+    }
+}
+
+#[simd]
+fn vote<S: Simd>(
+    simd: S,
+    primary: &[Packed],
+    prediction: &[Packed],
+    other: Option<&[Packed]>,
+) -> ([Tally; 2], Power) {
+    let [mut votes, mut variance, mut weighted, mut weighted_variance, mut all_before, mut all_after] =
+        [splat(simd, 0.0); 6];
+    for (group, (primary, prediction)) in primary.iter().zip(prediction).enumerate() {
+        let (mut without, prediction) = (primary.load(simd), prediction.load(simd));
+        if let Some(other) = other {
+            without = without - other[group].load(simd);
+        }
+        let (before, after) = (without.power(), (without - prediction).power());
+        let vote = (before - after) / (before + after + TINY);
+        let weighted_vote = vote * prediction.power().sqrt();
+        (votes, variance) = (votes + vote, vote.mul_add(vote, variance));
+        (weighted, weighted_variance) =
+            (weighted + weighted_vote, weighted_vote.mul_add(weighted_vote, weighted_variance));
+        (all_before, all_after) = (all_before + before, all_after + after);
+    }
+    let plain = Tally { votes: votes.reduce_sum(), variance: variance.reduce_sum() };
+    let weighted = Tally { votes: weighted.reduce_sum(), variance: weighted_variance.reduce_sum() };
+    ([plain, weighted], Power { before: all_before.reduce_sum(), after: all_after.reduce_sum() })
+}

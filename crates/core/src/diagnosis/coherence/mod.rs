@@ -1,0 +1,157 @@
+//! How a primary and its reference relate: whether they share a noise, and which of them holds the voice.
+//!
+//! Noise is taken to be what lasts, and the voice to be what comes in bursts above it. Only phases and
+//! ratios are compared, so neither channel's level matters.
+
+mod band;
+mod leak;
+mod phases;
+
+pub use phases::{strongest_lag, unit};
+use unhum_dsp::{
+    bands::{Frame, quantile, widening_bands},
+    fft::Complex32,
+};
+
+use self::{
+    band::{BURST_RISE, Band, FAINTEST_SHARE, QUIET_RISE},
+    leak::Leak,
+    phases::{Agreement, Phases},
+};
+
+/// A burst belongs to one channel if it rises this many times higher there than in the other.
+const OWN_BURST_RATIO: f32 = 4.0;
+/// Between unrelated signals, one bin's phases agree this much better than chance once in ten million.
+const SHARED_TONE_AGREEMENT: f32 = 16.0;
+/// A held note that happens to match a hum does not last long enough to reach this coherence.
+const SHARED_TONE_COHERENCE: f32 = 0.25;
+/// A voice that only one channel hears keeps the coherence of its bursts below this.
+const NOISE_COHERENCE: f32 = 0.35;
+/// Bursts of noise keep more than this share of the lulls' coherence.
+const FOREIGN_SHARE: f32 = 0.7;
+
+/// A reference with less than this share of the primary's power may be hearing only its echo.
+const ECHO_SHARE: f32 = 0.1;
+/// A voice bursts in at least this share of the cells, even over noise as loud as itself.
+pub const VOICE_SHARE: f32 = 0.012;
+/// And it bursts anew in at least this share.
+pub const VOICE_ONSETS: f32 = 0.003;
+
+/// What a run of frames shows. Shares are of its cells, a cell being one band in one frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Relation {
+    /// The phases of the two channels agree beyond chance.
+    pub related: bool,
+    /// The share of the primary's power that a fixed filter of the reference explains.
+    pub explained: f32,
+    /// The shares in which the primary, and the reference, burst anew after a lull.
+    pub onsets: f32,
+    pub reference_onsets: f32,
+    /// The share in which the primary bursts.
+    pub bursts: f32,
+    /// The share in which only the primary bursts.
+    pub primary_bursts: f32,
+    /// The share in which only the reference bursts.
+    pub reference_bursts: f32,
+    /// The reference's bursts are the noise itself, as they agree with the primary no worse than its lulls do.
+    pub noise_bursts: bool,
+    /// The primary's bursts are, as they agree with the reference better than anything else does.
+    pub noise_bursts_in_primary: bool,
+    /// The reference's bursts are foreign to the primary, as they agree with it worse than its lulls do.
+    pub foreign_bursts: bool,
+    /// The reference comes and goes like a voice, and is often faint while the primary is loud.
+    pub faint_echo: bool,
+    /// How well the reference follows the primary's wanted signal, from 0 to 1. Zero if chance could explain it.
+    pub leak: f32,
+}
+
+impl Relation {
+    /// The runs are equally long and not empty. `size` is the length of their frames in samples.
+    pub fn measure(primary: &[Frame], reference: &[Frame], size: usize) -> Self {
+        let bins = primary[0].bins.len();
+        let mut relation = Self::default();
+        let mut leak = Leak::new(size, primary.len());
+        let [mut all, mut steady, mut lulls, mut bursts, mut own_bursts] =
+            [(); 5].map(|()| Agreement::default());
+        let bands = widening_bands(bins, 8, 1.3);
+        let cell = 1.0 / (bands.len() * primary.len()) as f32;
+        let faintest = [primary, reference].map(|frames| {
+            (FAINTEST_SHARE * quantile(frames.iter().map(Frame::power), 0.9)).max(f32::MIN_POSITIVE)
+        });
+        for band in bands {
+            let (heard, source) =
+                (Band::new(primary, &band, faintest[0]), Band::new(reference, &band, faintest[1]));
+            relation.onsets += cell * heard.onsets();
+            relation.reference_onsets += cell * source.onsets();
+            let [mut whole, mut lull, mut burst, mut own_burst] = [(); 4].map(|()| Phases::new(band.len()));
+            let mut phases = vec![Complex32::ZERO; band.len()];
+            for frame in 0..primary.len() {
+                for ((phase, heard), source) in
+                    phases.iter_mut().zip(heard.rows[frame]).zip(source.rows[frame])
+                {
+                    *phase = unit(heard * source.conj());
+                }
+                whole.add(&phases);
+                let (rise, source_rise) = (heard.rises[frame], source.rises[frame]);
+                if rise > BURST_RISE {
+                    relation.bursts += cell;
+                    if rise > OWN_BURST_RATIO * source_rise {
+                        relation.primary_bursts += cell;
+                        own_burst.add(&phases);
+                    }
+                }
+                if source_rise > BURST_RISE && source_rise > OWN_BURST_RATIO * rise {
+                    relation.reference_bursts += cell;
+                    burst.add(&phases);
+                } else if source_rise < QUIET_RISE {
+                    lull.add(&phases);
+                }
+            }
+            let shared_tone = whole.count * SHARED_TONE_AGREEMENT.max(SHARED_TONE_COHERENCE * whole.count);
+            relation.related |= whole.sums.iter().any(|sum| sum.norm_sqr() > shared_tone);
+            all.add(&whole);
+            steady.add(&lull);
+            own_bursts.add(&own_burst);
+            if burst.count > 1.0 {
+                lulls.add(&lull);
+                bursts.add(&burst);
+            }
+            leak.add(&heard, &source, band);
+        }
+        relation.related |= all.is_significant();
+        relation.noise_bursts = bursts.agrees_better_than(&lulls)
+            || bursts.coherence() > NOISE_COHERENCE.max(FOREIGN_SHARE * lulls.coherence());
+        relation.noise_bursts_in_primary =
+            own_bursts.agrees_better_than(&bursts) && own_bursts.agrees_better_than(&steady);
+        relation.foreign_bursts = steady.is_significant()
+            && bursts.coherence() < FOREIGN_SHARE * lulls.coherence().max(steady.coherence());
+        relation.explained = explained(primary, reference);
+        relation.faint_echo = relation.reference_onsets > VOICE_ONSETS && is_faint(primary, reference);
+        relation.leak = leak.strength(steady.is_significant());
+        relation
+    }
+
+    /// Whether the primary comes and goes as speech and music do.
+    pub fn primary_performs(&self) -> bool {
+        self.bursts > VOICE_SHARE && self.onsets > VOICE_ONSETS
+    }
+}
+
+fn is_faint(primary: &[Frame], reference: &[Frame]) -> bool {
+    let loud = quantile(primary.iter().map(Frame::power), 0.7);
+    let pairs = primary.iter().map(Frame::power).zip(reference.iter().map(Frame::power));
+    let ratios = pairs.filter(|&(heard, _)| heard >= loud).map(|(heard, source)| source / heard);
+    quantile(ratios, 0.25) < ECHO_SHARE
+}
+
+fn explained(primary: &[Frame], reference: &[Frame]) -> f32 {
+    let mut fits = vec![(Complex32::ZERO, f32::MIN_POSITIVE); primary[0].bins.len()];
+    for (heard, source) in primary.iter().zip(reference) {
+        for (((cross, power), heard), source) in fits.iter_mut().zip(&heard.bins).zip(&source.bins) {
+            *cross += heard * source.conj();
+            *power += source.norm_sqr();
+        }
+    }
+    let shared: f32 = fits[1..].iter().map(|(cross, power)| (cross / power.sqrt()).norm_sqr()).sum();
+    shared / primary.iter().map(Frame::power).sum::<f32>()
+}

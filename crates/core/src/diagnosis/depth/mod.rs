@@ -1,0 +1,265 @@
+//! How much noise a canceller removed, judged without knowing the wanted signal.
+//!
+//! Output power would flatter a fast filter, which lowers it by eating the voice, and the floor in the
+//! output's gaps would slight a good one, whose floor is the room or a ringing note. So what was subtracted
+//! is taken as a portrait of the noise, and only what resembles it counts as noise left. To that are added
+//! lapses, damage, and the error that no canceller could have avoided under so much wanted signal.
+
+mod damage;
+mod lines;
+mod reference_fit;
+mod residue;
+
+use std::{
+    ops::{AddAssign, Range},
+    sync::Arc,
+};
+
+use unhum_dsp::{
+    bands,
+    bands::{Frame, quantile},
+};
+
+pub use self::damage::power_in_mutes;
+use self::{lines::Lines, reference_fit::ReferenceFit};
+
+/// A band's floor is read at this quantile: lower finds shorter gaps, higher is steadier.
+const FLOOR_QUANTILE: f64 = 0.12;
+/// Below this share of its usual power, a noise or a subtraction has stopped.
+const STOPPED_SHARE: f32 = 0.1;
+/// A subtraction is steady if it is at least half its median at this quantile.
+const STEADY_QUANTILE: f64 = 0.25;
+/// Noise with more than this share of its power in lines is judged by them alone.
+const TONAL_SHARE: f32 = 0.85;
+/// The quietest share of a bin's moments is not trusted to be as quiet as it looks.
+const TRUSTED_QUANTILE: f64 = 0.015;
+/// Stands in for zero where something is divided by a power.
+const FAINTEST: f32 = 1e-30;
+
+/// The same stretch of each signal.
+#[derive(Clone)]
+pub struct Glimpse {
+    /// The time that it stands for, which is more than its own where few are taken.
+    pub seconds: f64,
+    /// Only its bands are needed.
+    pub primary: Frame,
+    /// Needed only to judge an LMS filter.
+    pub reference: Option<Arc<Frame>>,
+    pub output: Frame,
+    pub subtracted: Frame,
+    /// See `power_in_mutes`.
+    pub in_mutes: f32,
+}
+
+/// What is known of a run beside its glimpses.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub bands: &'a [Range<usize>],
+    /// How many frames the canceller has had to learn from.
+    pub learnt_frames: f32,
+    /// `Some` for an LMS filter: its step over the step's bound, or 0 if that varies.
+    pub share_of_bound: Option<f64>,
+}
+
+/// Energies, as mean square times seconds. Those of several glimpses add up.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Depth {
+    pub frames: usize,
+    pub seconds: f64,
+    pub output: f64,
+    pub subtracted: f64,
+    /// The noise that the canceller went after, in the primary and in the output.
+    pub noise: f64,
+    pub noise_left: f64,
+    /// All the noise, whether or not it could be cancelled. Doubt counts against the canceller.
+    pub background: f64,
+    pub background_left: f64,
+    /// What was done to the wanted signal. It is no part of the noise left.
+    pub damage: f64,
+}
+
+/// The spectrum that is subtracted while anything is.
+#[derive(Clone)]
+pub struct Portrait {
+    bins: Vec<f32>,
+    bands: Vec<f32>,
+    power: f32,
+    /// Bursts lift the mean, but not this.
+    median_power: f32,
+    /// Whether it keeps its level, so that a gap in it may be a lapse.
+    steady: bool,
+}
+
+impl Portrait {
+    /// The `earlier` one stays if next to nothing was subtracted in this run. `None` if nothing ever was.
+    pub fn new(run: &[Glimpse], earlier: Option<&Self>) -> Option<Self> {
+        let powers: Vec<f32> = run.iter().map(|glimpse| glimpse.subtracted.power()).collect();
+        let mean = powers.iter().sum::<f32>() / powers.len() as f32;
+        if powers.is_empty() || mean <= earlier.map_or(FAINTEST, |old| STOPPED_SHARE.powi(2) * old.power) {
+            return earlier.cloned();
+        }
+        let above = |least: f32| powers.iter().copied().filter(move |&power| power >= least);
+        let least = STOPPED_SHARE * quantile(above(STOPPED_SHARE.powi(2) * mean), 0.5);
+        let (count, first) = (above(least).count() as f32, &run[0].subtracted);
+        let (mut bins, mut bands) = (vec![FAINTEST; first.bins.len()], vec![FAINTEST; first.bands.len()]);
+        for (Glimpse { subtracted, .. }, _) in run.iter().zip(&powers).filter(|(_, power)| **power >= least) {
+            bins.iter_mut()
+                .zip(&subtracted.bins)
+                .skip(1)
+                .for_each(|(sum, bin)| *sum += bin.norm_sqr() / count);
+            bands.iter_mut().zip(&subtracted.bands).for_each(|(sum, band)| *sum += band / count);
+        }
+        let median_power = quantile(above(least), 0.5);
+        let steady = quantile(above(least), STEADY_QUANTILE) > 0.5 * median_power;
+        Some(Self { power: bands.iter().sum(), bins, bands, median_power, steady })
+    }
+
+    fn has_stopped(&self, glimpse: &Glimpse) -> bool {
+        self.steady && glimpse.subtracted.power() < STOPPED_SHARE * self.power.min(self.median_power)
+    }
+}
+
+/// One depth for each glimpse of a run, which must not be empty.
+pub fn measure(run: &[Glimpse], portrait: Option<&Portrait>, setting: Setting) -> Vec<Depth> {
+    // A mute says nothing of the floor under the sound around it.
+    let least = portrait.map_or(FAINTEST, |portrait| STOPPED_SHARE * portrait.power);
+    let floors = |frame: fn(&Glimpse) -> &Frame| -> Vec<f32> {
+        let sounding = || run.iter().filter(|glimpse| glimpse.primary.power() >= least).map(frame);
+        let floor = |(band, bins)| steady_level(sounding().map(|frame: &Frame| frame.bands[band]), bins);
+        setting.bands.iter().enumerate().map(floor).collect()
+    };
+    let (floors_before, floors) = (floors(|glimpse| &glimpse.primary), floors(|glimpse| &glimpse.output));
+    let [floor_before, floor] = [&floors_before, &floors].map(|floors| floors.iter().sum::<f32>());
+    let left = match portrait {
+        Some(portrait) => noise_left(run, portrait, &floors, setting),
+        None => vec![[0.0; 2]; run.len()],
+    };
+    let damage = damage::measure(run, &floors_before, &floors, setting);
+    let least_subtracted = quantile(run.iter().map(|glimpse| glimpse.subtracted.power()), FLOOR_QUANTILE);
+    let depth = |((glimpse, left), damage): ((&Glimpse, [f32; 2]), f32)| {
+        let [primary, output, subtracted] =
+            [&glimpse.primary, &glimpse.output, &glimpse.subtracted].map(Frame::power);
+        // Damage that shows in a gap has been seen as noise too.
+        let [likely, at_most] = left.map(|left| (left - damage).max(0.0));
+        let removed = (subtracted - damage).max(subtracted.min(floor_before).min(least_subtracted));
+        // The fall in power tells how what is left lines up with what was removed, but chance sways it too.
+        let [least, most] = [-1.0, 1.0].map(|side| (removed.sqrt() + side * likely.sqrt()).powi(2));
+        let floor = floor.min(output);
+        let energy = |power: f32| f64::from(power) * glimpse.seconds;
+        Depth {
+            frames: 1,
+            seconds: glimpse.seconds,
+            output: energy(output),
+            subtracted: energy(subtracted),
+            noise: energy((primary - output + likely - damage).max(least).min(most)),
+            noise_left: energy(likely),
+            background: energy(floor_before.min(primary).max((removed - at_most).max(0.0) + floor)),
+            background_left: energy(at_most.max(floor)),
+            damage: energy(damage),
+        }
+    };
+    run.iter().zip(left).zip(damage).map(depth).collect()
+}
+
+/// The power of the noise that is left in each glimpse: what is likely, and the most that there are signs of.
+fn noise_left(run: &[Glimpse], portrait: &Portrait, floors: &[f32], setting: Setting) -> Vec<[f32; 2]> {
+    let lines = Lines::new(portrait);
+    let on_lines = lines.residue(run);
+    let tonal = lines.share > TONAL_SHARE;
+    let (broad, steady_share) = match tonal {
+        true => (vec![[0.0; 2]; run.len()], 0.0),
+        false => (residue::broadband(run, portrait), residue::steady_share(floors, portrait)),
+    };
+    let room = |glimpse: &Glimpse| match tonal {
+        true => lines.room(glimpse),
+        false => residue::room(&glimpse.output.bands, &portrait.bands),
+    };
+    let missed = residue::missed(run, portrait, room);
+    let dropped = residue::dropped(run, portrait);
+    let unlearnt = residue::unlearnt(run, setting.bands, floors);
+    let unseen_share = unavoidable_share(run, setting.learnt_frames);
+    let left = |(index, glimpse): (usize, &Glimpse)| {
+        let subtracted = glimpse.subtracted.power();
+        // A floor says nothing of what is left under a burst.
+        let steady = steady_share * subtracted.min(portrait.power);
+        let seen = on_lines[index].max(missed[index]).max(dropped[index]).max(unlearnt[index]).max(steady);
+        broad[index].map(|broad| seen.max(broad).min(glimpse.output.power()) + unseen_share * subtracted)
+    };
+    run.iter().enumerate().map(left).collect()
+}
+
+/// The share of the noise that hides under the wanted signal however well a canceller learns: the
+/// Cramér–Rao bound on each bin's gain, `1 / Σ |subtracted|² / |output|²`.
+fn unavoidable_share(run: &[Glimpse], learnt_frames: f32) -> f32 {
+    let bins = run[0].output.bins.len();
+    let (mut error, mut total, mut covers) = (0.0, FAINTEST, Vec::new());
+    for bin in 1..bins - 1 {
+        covers.clear();
+        covers.extend(run.iter().map(|glimpse| bands::power(&glimpse.output.bins[bin - 1..=bin + 1]) / 3.0));
+        let trusted = quantile(covers.iter().copied(), TRUSTED_QUANTILE).max(FAINTEST);
+        let (mut information, mut power) = (0.0, 0.0);
+        for (glimpse, cover) in run.iter().zip(&covers) {
+            let subtracted = glimpse.subtracted.bins[bin].norm_sqr();
+            information += subtracted / cover.max(trusted);
+            power += subtracted;
+        }
+        error += power / (information * learnt_frames / run.len() as f32).max(1.0);
+        total += power;
+    }
+    error / total
+}
+
+/// The mean of the steady part of a band's powers, or 0 of none. The fewer its bins, the further noise
+/// dips below its mean.
+fn steady_level(powers: impl Iterator<Item = f32>, bins: &Range<usize>) -> f32 {
+    let powers: Vec<f32> = powers.collect();
+    if powers.is_empty() {
+        return 0.0;
+    }
+    let mean = powers.iter().sum::<f32>() / powers.len() as f32;
+    (quantile(powers, FLOOR_QUANTILE) * (1.0 + 2.9 * (bins.len() as f32).powf(-0.75))).min(mean)
+}
+
+impl Depth {
+    /// All that is wrong with the output, of the noise that the canceller went after.
+    pub fn error(&self) -> f64 {
+        self.noise_left + self.damage
+    }
+
+    /// With the time and every energy multiplied by `factor`.
+    pub fn scaled(self, factor: f64) -> Self {
+        Self {
+            frames: self.frames,
+            seconds: factor * self.seconds,
+            output: factor * self.output,
+            subtracted: factor * self.subtracted,
+            noise: factor * self.noise,
+            noise_left: factor * self.noise_left,
+            background: factor * self.background,
+            background_left: factor * self.background_left,
+            damage: factor * self.damage,
+        }
+    }
+}
+
+impl AddAssign for Depth {
+    fn add_assign(&mut self, other: Self) {
+        self.frames += other.frames;
+        self.seconds += other.seconds;
+        self.output += other.output;
+        self.subtracted += other.subtracted;
+        self.noise += other.noise;
+        self.noise_left += other.noise_left;
+        self.background += other.background;
+        self.background_left += other.background_left;
+        self.damage += other.damage;
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Self> for Depth {
+    fn sum<I: Iterator<Item = &'a Self>>(depths: I) -> Self {
+        let mut total = Self::default();
+        depths.for_each(|&depth| total += depth);
+        total
+    }
+}

@@ -1,0 +1,192 @@
+//! Decides which partitions are in use: where the path starts, and how long it is.
+
+use std::ops::Range;
+
+use super::{
+    Verdict,
+    grid::{Grid, MOST_LAGS},
+};
+use crate::path::delay_search::Scout;
+
+const FIRST_SPAN: usize = 3;
+const SHORTEST_SPAN: usize = 2;
+/// The significance at which a lag in or beside the span is believed.
+const NEAR_SIGNIFICANCE: f32 = 4.0;
+/// The same for any other lag, of which there are many more.
+pub const FAR_SIGNIFICANCE: f32 = 10.0;
+/// An arrival out of reach must be this share of the residual before a path that pays is given up for it.
+const RIVAL_SHARE: f32 = 0.2;
+/// The least blame of a new lag, so that it can learn at all.
+const LEAST_BLAME: f32 = 0.03;
+/// At the start every lag is blamed for this many hops, the last about 12 dB less than the first.
+const OPENING_HOPS: u32 = 6;
+const OPENING_DECAY: f32 = 2.8;
+/// A partition at either end is dropped when less than this share of it has been kept for so many hops.
+const USEFUL_SHARE: f32 = 0.02;
+const PATIENCE_HOPS: u32 = 40;
+/// The filter goes to sleep after this many hops in which it did not pay. A lag this significant wakes it.
+const WAKEFUL_HOPS: u32 = 120;
+const WAKING_SIGNIFICANCE: f32 = 6.0;
+
+/// What the Kalman filters are to do in one hop, besides learning.
+#[derive(Default)]
+pub struct Orders {
+    /// The lags, in hops, that were learnt in the hop before, and those to learn now.
+    pub lags_before: Range<usize>,
+    pub lags: Range<usize>,
+    /// For each lag, the share of the residual that may be its fault.
+    pub blame: [f32; MOST_LAGS],
+}
+
+pub struct Span {
+    grid: Grid,
+    pub partitions: Range<usize>,
+    pub orders: Orders,
+    next: Range<usize>,
+    /// For each partition, for how many hops nothing has spoken for it.
+    idle_hops: Vec<u32>,
+    opening_hops: u32,
+    useless_hops: u32,
+}
+
+impl Span {
+    pub fn new(grid: Grid) -> Self {
+        Self {
+            grid,
+            partitions: 0..0,
+            orders: Orders::default(),
+            next: 0..FIRST_SPAN,
+            idle_hops: vec![0; grid.partitions + 1],
+            opening_hops: OPENING_HOPS,
+            useless_hops: 0,
+        }
+    }
+
+    /// Takes up the last plan, and returns the partitions that were in use until now.
+    pub fn begin_hop(&mut self) -> Range<usize> {
+        let lags = self.next.start..self.next.end + usize::from(!self.next.is_empty());
+        self.orders.lags_before = std::mem::replace(&mut self.orders.lags, lags);
+        std::mem::replace(&mut self.partitions, self.next.clone())
+    }
+
+    /// With nothing to cancel, no partition is in use, and only the scouts are at work.
+    pub fn is_asleep(&self) -> bool {
+        self.partitions.is_empty()
+    }
+
+    /// Notes how much of a partition stood clear of its uncertainty.
+    pub fn note_kept(&mut self, partition: usize, share: f32) {
+        let idle = &mut self.idle_hops[partition];
+        *idle = if share > USEFUL_SHARE { 0 } else { idle.saturating_add(1) };
+    }
+
+    /// Shares out the blame for this hop, and plans the next one's span.
+    pub fn plan(&mut self, scout: &Scout, tone_heard: bool, verdict: Verdict) {
+        self.useless_hops = if verdict == Verdict::Pays || self.is_asleep() {
+            0
+        } else {
+            self.useless_hops.saturating_add(1)
+        };
+        if self.is_asleep() {
+            let (lag, strongest) = scout.strongest();
+            if tone_heard || (lag > -0.5 && strongest.significance > WAKING_SIGNIFICANCE) {
+                self.next = self.with_strongest(0..FIRST_SPAN, scout, false);
+                self.blame_all();
+            }
+            return;
+        }
+        self.share_blame(scout);
+        if self.useless_hops > WAKEFUL_HOPS {
+            self.next = 0..0;
+            return;
+        }
+        let Range { mut start, mut end } = self.with_strongest(self.trimmed(), scout, verdict.is_heard());
+        if start >= self.partitions.end {
+            self.useless_hops = 0;
+        }
+        let heard = |lag: usize| scout.echoes()[lag].significance > NEAR_SIGNIFICANCE;
+        for _ in 0..2 {
+            if start > 0 && end - start < self.grid.longest_span && heard(start - 1) {
+                start -= 1;
+            }
+            if end < self.grid.partitions && end - start < self.grid.longest_span && heard(end) {
+                end += 1;
+            }
+        }
+        self.next = start..end;
+    }
+
+    fn share_blame(&mut self, scout: &Scout) {
+        let Orders { lags, lags_before, blame } = &mut self.orders;
+        for (index, (blame, lag)) in blame.iter_mut().zip(lags.clone()).enumerate() {
+            let echo = scout.echoes()[lag];
+            *blame = 0.0;
+            if echo.significance > NEAR_SIGNIFICANCE || !lags_before.contains(&lag) {
+                *blame = echo.share.max(LEAST_BLAME);
+                self.idle_hops[lag.saturating_sub(1)..=lag].fill(0);
+            }
+            if self.opening_hops > 0 {
+                *blame = (-OPENING_DECAY * index as f32 / lags.len() as f32).exp();
+            }
+        }
+        self.opening_hops = self.opening_hops.saturating_sub(1);
+    }
+
+    /// One idle partition stays in front, for a path that drifts earlier.
+    fn trimmed(&self) -> Range<usize> {
+        let Range { start, end } = self.partitions;
+        let idle = |partition: usize| self.idle_hops[partition] > PATIENCE_HOPS;
+        match end - start > SHORTEST_SPAN {
+            true if idle(end - 1) => start..end - 1,
+            true if idle(start) && idle(start + 1) => start + 1..end,
+            _ => start..end,
+        }
+    }
+
+    /// Stretches or moves the span to an arrival well outside it.
+    fn with_strongest(&self, span: Range<usize>, scout: &Scout, paying: bool) -> Range<usize> {
+        let (lag, echo) = scout.strongest();
+        let outside = lag.round() < span.start as f32 - 2.0 || lag.round() > span.end as f32 + 2.0;
+        if lag < -0.5 || !outside || echo.significance < FAR_SIGNIFICANCE {
+            return span;
+        }
+        let lag = lag.round() as usize;
+        let around = lag.saturating_sub(2)..(lag + 2).min(self.grid.partitions);
+        let joined = span.start.min(around.start)..span.end.max(around.end);
+        if paying && joined.len() <= self.grid.longest_span {
+            joined
+        } else if !paying || echo.share > RIVAL_SHARE {
+            around
+        } else {
+            span
+        }
+    }
+
+    /// Moves at once to where the path lies when it is so many samples later.
+    pub fn shift(&mut self, samples: isize) {
+        if self.is_asleep() {
+            return;
+        }
+        let hop = self.grid.hop;
+        let moved = |partition: usize| (partition * hop).saturating_add_signed(samples);
+        let start = (moved(self.partitions.start) / hop).min(self.grid.partitions - SHORTEST_SPAN);
+        let last_end = self.grid.partitions.min(start + self.grid.longest_span);
+        self.partitions =
+            start..moved(self.partitions.end).div_ceil(hop).clamp(start + SHORTEST_SPAN, last_end);
+        self.next = self.partitions.clone();
+        self.idle_hops.fill(0);
+        self.opening_hops = 0;
+    }
+
+    /// Blames every lag, as at the start.
+    pub fn blame_all(&mut self) {
+        self.opening_hops = OPENING_HOPS;
+        self.idle_hops.fill(0);
+    }
+
+    pub fn reset(&mut self) {
+        (self.partitions, self.next, self.orders) = (0..0, 0..FIRST_SPAN, Orders::default());
+        self.useless_hops = 0;
+        self.blame_all();
+    }
+}

@@ -1,0 +1,119 @@
+//! Reads the delay and the length of the path off the taps, for the user.
+
+use std::ops::Range;
+
+use unhum_dsp::level::energy;
+
+use super::{grid::Grid, span::FAR_SIGNIFICANCE, taps::Taps};
+use crate::path::delay_search::{Echo, Scout};
+
+const PIECES_PER_PARTITION: usize = 16;
+/// The path ends where it has fallen this far in power, or into the noise of the estimate.
+const END_OF_PATH: f32 = 1e-4;
+const OVER_NOISE: f32 = 4.0;
+
+/// A reference counts as late if this share of the residual comes hops before it.
+const LATE_SHARE: f32 = 0.08;
+/// It takes more within a hop of the filter's own errors, or where the filter pays, as it does on tones.
+const DOUBTFUL_LATE_SHARE: f32 = 0.25;
+/// A finding is reported once this many more surveys have seen it than not, and is forgotten as it
+/// was earned, over no more than the most.
+const LEAST_CREDIT: u32 = 4;
+const MOST_CREDIT: u32 = 300;
+
+/// Lags are in samples.
+#[derive(Clone, Copy, Default)]
+pub struct Found {
+    /// Of the strongest arrival. Negative where the reference hears it too late.
+    pub lag: f64,
+    pub length: Option<f64>,
+    /// The lag gained in each sample.
+    pub drift: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Claim {
+    found: Found,
+    credit: u32,
+}
+
+impl Claim {
+    fn review(&mut self, seen: Option<Found>) {
+        self.found = seen.unwrap_or(self.found);
+        self.credit =
+            if seen.is_some() { MOST_CREDIT.min(self.credit + 1) } else { self.credit.saturating_sub(1) };
+    }
+}
+
+pub struct Survey {
+    path: Claim,
+    late: Claim,
+    /// While it does, what the reference hears late says nothing of the noise.
+    pub may_hear_leak: bool,
+    piece: usize,
+    energies: Vec<f32>,
+}
+
+impl Survey {
+    pub fn new(grid: Grid) -> Self {
+        Self {
+            path: Claim::default(),
+            late: Claim::default(),
+            may_hear_leak: false,
+            piece: grid.hop / PIECES_PER_PARTITION,
+            energies: vec![0.0; grid.partitions * PIECES_PER_PARTITION],
+        }
+    }
+
+    pub fn measure(&mut self, partition: usize, taps: &Taps) {
+        let energies = &mut self.energies[partition * PIECES_PER_PARTITION..];
+        for (measured, piece) in energies.iter_mut().zip(taps.partition(partition).chunks_exact(self.piece)) {
+            *measured = energy(piece) as f32;
+        }
+    }
+
+    /// Call once all of `span` has been measured.
+    pub fn conclude(
+        &mut self,
+        span: &Range<usize>,
+        taps: &Taps,
+        scout: &Scout,
+        drift_per_hop: f64,
+        paying: bool,
+    ) {
+        let hop = (self.piece * PIECES_PER_PARTITION) as f64;
+        let stands = |(lag, echo): (f32, Echo), least_share: f32| {
+            (lag < 0.0 && echo.significance > FAR_SIGNIFICANCE && echo.share > least_share).then_some(lag)
+        };
+        let far = stands(scout.strongest_late(), if paying { DOUBTFUL_LATE_SHARE } else { LATE_SHARE })
+            .filter(|&lag| lag < -1.5);
+        let late = far.or(stands(scout.strongest(), DOUBTFUL_LATE_SHARE).filter(|_| !paying));
+        let late = late.filter(|_| !self.may_hear_leak);
+        self.late.review(late.map(|lag| Found { lag: f64::from(lag) * hop, ..Found::default() }));
+        let drift = (drift_per_hop != 0.0).then_some(drift_per_hop / hop);
+        let path =
+            |lags: Range<usize>| Found { lag: lags.start as f64, length: Some(lags.len() as f64), drift };
+        self.path.review(self.extent(span, taps).filter(|_| paying).map(path));
+    }
+
+    pub fn found(&self) -> Option<Found> {
+        [self.late, self.path].into_iter().find(|claim| claim.credit >= LEAST_CREDIT).map(|claim| claim.found)
+    }
+
+    pub fn reset(&mut self) {
+        (self.path, self.late) = Default::default();
+    }
+
+    /// The lags from the strongest tap to the end of the path.
+    fn extent(&self, span: &Range<usize>, taps: &Taps) -> Option<Range<usize>> {
+        let pieces = span.start * PIECES_PER_PARTITION..span.end * PIECES_PER_PARTITION;
+        let strongest = pieces.clone().max_by(|a, b| self.energies[*a].total_cmp(&self.energies[*b]))?;
+        let noise = self.energies[pieces.clone()].iter().copied().fold(f32::MAX, f32::min);
+        let threshold = (OVER_NOISE * noise).max(END_OF_PATH * self.energies[strongest]);
+        let last = pieces.rev().find(|&piece| self.energies[piece] > threshold).unwrap_or(strongest);
+        let piece = &taps.partition(strongest / PIECES_PER_PARTITION)
+            [strongest % PIECES_PER_PARTITION * self.piece..];
+        let peak = (0..self.piece).max_by(|a, b| piece[*a].abs().total_cmp(&piece[*b].abs()))?;
+        Some(strongest * self.piece + peak..(last.max(strongest) + 1) * self.piece)
+    }
+}

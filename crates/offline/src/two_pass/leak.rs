@@ -1,0 +1,69 @@
+//! Undoing the wanted signal's leak into the reference.
+//!
+//! With a path `H` and a leak `G`, cancelling leaves `e = (1 − H·G)·s` of the wanted signal `s`. The noise source
+//! has nothing in common with `e`, so whatever of the reference `e` predicts is leak, and must not be subtracted.
+
+use rayon::prelude::*;
+use unhum_dsp::{fft::Complex32, slices::copy_padded};
+
+use super::{
+    mutes::remainder,
+    path,
+    path::{Path, Source},
+    spectra::{Spectra, add_scaled, vectorised},
+};
+
+/// Time is cut into this many parts, and a leak must show in half of them.
+const PARTS: usize = 12;
+/// A part shows a leak if it agrees with the others by this many standard deviations.
+const AGREEMENT_SIGMAS: f32 = 3.0;
+
+/// Takes the leak out of `noise`, which `path` predicts from `source`.
+pub fn undo(source: &Source, path: &Path, primary: &[f32], noise: &mut [f32]) {
+    let cleaned = remainder(primary, noise);
+    if !is_steady_leak(&source.stft.spectra(source.aligned()), &source.stft.spectra(&cleaned)) {
+        return;
+    }
+    let pad = |signal: &[f32], shape: path::Shape| {
+        let mut padded = vec![0.0; signal.len() + shape.taps];
+        copy_padded(signal, -(shape.history() as i64), &mut padded);
+        padded
+    };
+    let wanted = Source::new(source.shape, pad(&cleaned, source.shape));
+    let leak = path::fit(&wanted, source.aligned(), &(0..cleaned.len()), None);
+    add_scaled(noise, -1.0, &path.filter(&pad(&leak.noise, path.shape)));
+}
+
+/// Noise that was left in the result follows the reference too, but only here and there, or now one way and now
+/// the other. A leak follows it in the same way throughout.
+fn is_steady_leak(reference: &Spectra, cleaned: &Spectra) -> bool {
+    let (frames, bins) = (reference.frames(), reference.bins);
+    let part = |part: usize| {
+        let (mut cross, mut chance) = (vec![Complex32::ZERO; bins], vec![1e-30; bins]);
+        for frame in part * frames / PARTS..(part + 1) * frames / PARTS {
+            let cells = reference.row(frame).iter().zip(cleaned.row(frame));
+            vectorised!(
+                for ((cross, chance), (own, other)) in cross.iter_mut().zip(&mut chance).zip(cells) {
+                    *cross += own * other.conj();
+                    *chance += own.norm_sqr() * other.norm_sqr();
+                }
+            );
+        }
+        cross.iter().zip(chance).map(|(cross, chance): (_, f32)| cross / chance.sqrt()).collect()
+    };
+    let parts: Vec<Vec<Complex32>> = (0..PARTS).into_par_iter().map(part).collect();
+    let total: Vec<Complex32> = (0..bins).map(|bin| parts.iter().map(|part| part[bin]).sum()).collect();
+    let sigmas = |part: &Vec<Complex32>| {
+        let (mut agreement, mut variance) = (0.0, 1e-20);
+        for (own, total) in part.iter().zip(&total) {
+            // Only bins in which the others clearly see something have a say.
+            let others = total - own;
+            if others.norm_sqr() > 3.0 * PARTS as f32 {
+                agreement += (own * others.conj()).re;
+                variance += others.norm_sqr();
+            }
+        }
+        agreement / variance.sqrt()
+    };
+    2 * parts.iter().filter(|part| sigmas(part) > AGREEMENT_SIGMAS).count() >= PARTS
+}

@@ -1,0 +1,55 @@
+//! Cleaning recordings, on disk and in pipes.
+
+mod causal;
+mod destination;
+mod gain;
+mod likeness;
+mod output;
+mod resampled;
+mod routing;
+mod run;
+mod summary;
+mod survey;
+mod take;
+
+use std::path::Path;
+
+#[cfg(feature = "cli")]
+pub(crate) use destination::check_place;
+#[cfg(feature = "cli")]
+pub(crate) use destination::refuse_inputs;
+#[cfg(feature = "cli")]
+pub(crate) use destination::save;
+#[cfg(feature = "cli")]
+pub(crate) use output::stamp_of;
+pub(crate) use run::Job;
+pub use summary::Summary;
+#[cfg(feature = "cli")]
+pub(crate) use survey::Survey;
+#[cfg(feature = "cli")]
+pub(crate) use take::Take;
+use unhum_core::Result;
+
+use crate::config::Config;
+
+/// Cleans a recording into a WAV file, as `unhum process` does.
+///
+/// `reference` is a second file that holds the noise alone. `config` says the rest, with the
+/// command's flags as its fields. If this fails, `output` is left as it was.
+///
+/// ```no_run
+/// use std::path::Path;
+///
+/// let (voice, fan) = (Path::new("voice.wav"), Path::new("fan.wav"));
+/// let summary = unhum::clean_file(voice, Some(fan), Path::new("clean.wav"), &unhum::Config::default())?;
+/// println!("{:?} dB of noise removed", summary.cancelled_db);
+/// # Ok::<(), unhum::Error>(())
+/// ```
+pub fn clean_file(
+    primary: &Path,
+    reference: Option<&Path>,
+    output: &Path,
+    config: &Config,
+) -> Result<Summary> {
+    Job::new(primary, reference, output, config)?.run(&mut |_| Ok(()), &mut |_, _, _| {})
+}
