@@ -89,7 +89,7 @@ impl Engine {
 
     /// The filter of one primary channel, shortest lag first.
     pub fn weights(&self, channel: usize) -> Vec<f32> {
-        self.0.weights(channel)
+        self.0.weights(channel, 0)
     }
 
     /// The length of the filter. `auto` has no fixed one.

@@ -55,7 +55,7 @@ impl Likeness {
                 primary.resize(take.block_frames().min((end - start) as usize), 0.0);
                 reference.resize(primary.len(), 0.0);
                 take.read_primary(channel, start, &mut primary)?;
-                take.read_reference(start - lag, &mut reference)?;
+                take.read_reference(0, start - lag, &mut reference)?;
                 resemblance.push(&primary, &reference);
                 start += primary.len() as i64;
             }
@@ -94,7 +94,7 @@ fn far_lag(take: &Take, channel: usize) -> Result<i64> {
     let searched = frames.min(SEARCHED_SECONDS * u64::from(rate_hz)).min(MOST_SEARCHED_FRAMES);
     let start = (take.frames().min(take.reference_frames()).saturating_sub(searched) / 2) as i64;
     let mut reference = vec![0.0; searched as usize];
-    take.read_reference(start, &mut reference)?;
+    take.read_reference(0, start, &mut reference)?;
     let powers = || reference.chunks((rate_hz as usize).div_ceil(20)).map(|part| energy(part) as f32);
     if searched == 0 || quantile(powers(), 0.9) <= STEADY_RATIO * quantile(powers(), 0.1) {
         return Ok(0);

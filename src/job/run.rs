@@ -123,7 +123,7 @@ impl<'a> Job<'a> {
         let engine = pass.engine;
         (summary.causal, summary.latency_ms) = (true, Some(engine.latency_ms()));
         summary.findings = engine.findings();
-        (summary.taps, summary.path) = (engine.taps(), engine.weights(0));
+        (summary.taps, summary.path) = (engine.taps(), engine.weights(0, 0));
         if summary.taps.is_some() {
             summary.weights.clone_from(&summary.path);
         }

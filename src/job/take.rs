@@ -221,7 +221,7 @@ impl Recording for Take {
         self.primary.read_channel(self.routing.primaries[channel], start, samples)
     }
 
-    fn read_reference(&self, start: i64, samples: &mut [f32]) -> Result<()> {
+    fn read_reference(&self, _reference: usize, start: i64, samples: &mut [f32]) -> Result<()> {
         let Some(channel) = self.reference_channel() else {
             samples.fill(0.0);
             return Ok(());

@@ -55,15 +55,11 @@ fn take(seed: u64) -> Take {
 }
 
 fn fan(take: &Take) -> Scene {
-    take.fan_scene(take.voice(), &take.short_path(100))
+    take.duct_scene(100)
 }
 
 fn hum(take: &Take) -> Scene {
     take.hum_scene(take.voice(), 50.0)
-}
-
-fn without_reference(scene: Scene) -> Scene {
-    Scene { reference: Vec::new(), ..scene }
 }
 
 /// The scene with its noise scaled by a gain that depends on the frame.
@@ -80,7 +76,11 @@ fn finds_and_removes_either_grid_with_and_without_a_reference() {
         let scene = take.hum_scene(take.voice(), mains_hz);
         let findings = assert_cleans("hum", &scene, 40.0);
         assert_near(findings.mains_hz, mains_hz, 0.1);
-        assert_near(assert_cleans("no reference", &without_reference(scene), 33.0).mains_hz, mains_hz, 0.1);
+        assert_near(
+            assert_cleans("no reference", &Scene::without_reference(scene), 33.0).mains_hz,
+            mains_hz,
+            0.1,
+        );
     }
 }
 
@@ -135,7 +135,7 @@ fn cancels_at_every_rate() {
 #[test]
 fn finds_the_length_of_the_path() {
     let take = take(11);
-    let short = assert_cleans("1 ms", &take.fan_scene(take.voice(), &take.short_path(16)), 35.0);
+    let short = assert_cleans("1 ms", &take.duct_scene(16), 35.0);
     assert!(short.path_ms.is_some_and(|length| length < 5.0), "{short:?}");
     let long = assert_cleans("half a second", &take.fan_scene(take.voice(), &take.room(0.5)), 23.0);
     assert!(long.path_ms.is_some_and(|length| (200.0..550.0).contains(&length)), "{long:?}");
@@ -286,7 +286,7 @@ fn turned_down(scene: &Scene, frames: Range<usize>, gain: f32) -> Scene {
 #[test]
 fn a_mute_is_silent_and_costs_only_its_own_moment() {
     let (take, edge) = (take(27), SECOND / 100);
-    for scene in [fan(&take), hum(&take), without_reference(hum(&take))] {
+    for scene in [fan(&take), hum(&take), Scene::without_reference(hum(&take))] {
         let usual = run(&scene).output;
         for mute in [5 * SECOND..5 * SECOND + SECOND / 20, 6 * SECOND + 777..7 * SECOND] {
             let muted = turned_down(&scene, mute.clone(), 0.0);
@@ -360,7 +360,7 @@ fn leaves_a_clean_signal_alone() {
             let findings = assert_cleans("unrelated", &take.clean_scene(wanted.clone(), &source), 55.0);
             assert_eq!(findings, Findings::default());
         }
-        assert_cleans("no reference", &without_reference(take.clean_scene(wanted, &take.fan())), 55.0);
+        assert_cleans("no reference", &Scene::without_reference(take.clean_scene(wanted, &take.fan())), 55.0);
     }
 }
 
@@ -369,7 +369,9 @@ fn the_anti_noise_stops_within_200_ms_of_the_noise() {
     let take = take(24);
     for wanted in [take.voice(), take.held_notes(), take.music()] {
         let hum = take.hum_scene(wanted.clone(), 60.0);
-        for scene in [take.fan_scene(wanted, &take.short_path(100)), without_reference(hum.clone()), hum] {
+        for scene in
+            [take.fan_scene(wanted, &take.short_path(100)), Scene::without_reference(hum.clone()), hum]
+        {
             for stop in [5 * SECOND, 6 * SECOND + 777, 7 * SECOND + 3210] {
                 let noise = difference(&scene.primary, &scene.wanted);
                 let stopped = with_noise_gain(scene.clone(), |frame| f32::from(frame < stop));

@@ -20,7 +20,7 @@ fn every_canceller() -> [Settings; 5] {
 
 fn fan(seconds: f64) -> Scene {
     let take = Take::new(1, RATE_HZ, seconds);
-    take.fan_scene(take.voice(), &take.short_path(100))
+    take.duct_scene(100)
 }
 
 fn peak(audio: &[f32]) -> f32 {
@@ -281,7 +281,7 @@ fn the_bypass_fades_to_the_delayed_primary_and_learning_goes_on() {
 #[ignore = "simulates a day of audio"]
 fn a_day_of_lms_loses_no_depth() {
     let take = Take::new(1, 48_000, 60.0);
-    let scene = take.fan_scene(take.voice(), &take.short_path(200));
+    let scene = take.duct_scene(200);
     for step in [Step::Fixed(0.002), Step::Auto] {
         let settings = Settings { algorithm: Algorithm::Lms, taps: Some(256), step, ..Settings::default() };
         let mut engine = Engine::new(&settings, Format { rate_hz: scene.rate_hz, ..MONO }).unwrap();

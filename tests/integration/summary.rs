@@ -27,7 +27,7 @@ fn number(result: &Value, key: &str) -> f64 {
 }
 
 fn duct(take: Take) -> Scene {
-    take.fan_scene(take.voice(), &take.short_path(130))
+    take.duct_scene(130)
 }
 
 fn silenced(mut audio: Vec<f32>, seconds: Range<usize>) -> Vec<f32> {
@@ -170,7 +170,7 @@ fn a_fan_that_stops_or_starts_gets_no_warning_and_a_late_reference_does() {
 #[test]
 fn altered_copies_of_a_take_are_refused() {
     let (scratch, take) = (Scratch::new(), Take::new(9, 44_100, 6.0));
-    for audio in [take.fan_scene(take.voice(), &take.short_path(130)).primary, take.music()] {
+    for audio in [take.duct_scene(130).primary, take.music()] {
         wav::save_pcm(scratch.path("take.wav"), take.rate_hz, &[&audio], 16);
         scratch.shell("sox take.wav a.wav pad 1 gain -1 dither -s");
         for copy in [

@@ -19,7 +19,7 @@ fn folder_with(scene: &Scene) -> Scratch {
 
 fn duct(seconds: f64) -> Scene {
     let take = Take::new(3, 8_000, seconds);
-    take.fan_scene(take.voice(), &take.short_path(60))
+    take.duct_scene(60)
 }
 
 fn number(result: &Value, key: &str) -> f64 {

@@ -14,7 +14,7 @@ fn take(seed: u64) -> Take {
 
 /// A voice under a fan that comes down a short duct.
 fn duct(take: Take) -> Scene {
-    take.fan_scene(take.voice(), &take.short_path(120))
+    take.duct_scene(120)
 }
 
 /// The same with nothing at the very top of the band, which no resampler keeps.
@@ -55,10 +55,6 @@ fn assert_near(result: &Value, key: &str, expected: f64, tolerance: f64) {
     assert!((found - expected).abs() <= tolerance, "{key} is not {expected}: {result}");
 }
 
-fn without_reference(scene: Scene) -> Scene {
-    Scene { reference: Vec::new(), ..scene }
-}
-
 /// The scene with its noise multiplied by a gain that depends on the time in seconds.
 fn with_gain(scene: Scene, gain: impl Fn(f32) -> f32) -> Scene {
     let mix = |(frame, (primary, wanted)): (usize, (&f32, &f32))| {
@@ -72,7 +68,7 @@ fn finds_either_grid_with_or_without_a_reference() {
     for (seed, hertz) in [(1, 50.0), (2, 60.0)] {
         let scene = take(seed).hum_scene(take(seed).voice(), hertz);
         assert_near(&cancels(&scene, 42.0), "mains_hz", hertz, 0.1);
-        assert_near(&cancels(&without_reference(scene), 38.0), "mains_hz", hertz, 0.1);
+        assert_near(&cancels(&Scene::without_reference(scene), 38.0), "mains_hz", hertz, 0.1);
     }
 }
 
@@ -94,7 +90,7 @@ fn held_notes_music_and_unbroken_speech_survive_the_removal_of_hum() {
 #[test]
 fn follows_a_named_grid() {
     for hertz in [16.7, 400.0] {
-        let scene = without_reference(take(5).hum_scene(take(5).voice(), hertz));
+        let scene = Scene::without_reference(take(5).hum_scene(take(5).voice(), hertz));
         let (output, result) = clean_with(&scene, &format!("--mains {hertz}"));
         assert!(scene.score(&output) > 28.0, "{hertz} Hz: {:.1} dB", scene.score(&output));
         assert_near(&result, "mains_hz", hertz, 0.002 * hertz);
@@ -126,14 +122,14 @@ fn takes_hum_off_a_slow_signal_and_keeps_its_wandering_baseline() {
         let wanted = sum(&(0..20 * rate_hz as usize).map(heartbeat).collect::<Vec<_>>(), &take.hiss(0.005));
         let scene = take.mix(wanted, &take.mains_sine(hertz), &take.mains_sine(hertz));
         cancels(&scene, 35.0);
-        cancels(&without_reference(scene), 35.0);
+        cancels(&Scene::without_reference(scene), 35.0);
     }
 }
 
 #[test]
 fn chooses_the_length_of_the_path() {
     let take = take(8);
-    assert_near(&cancels(&take.fan_scene(take.voice(), &take.short_path(16)), 40.0), "path_ms", 0.0, 30.0);
+    assert_near(&cancels(&take.duct_scene(16), 40.0), "path_ms", 0.0, 30.0);
     assert_near(&cancels(&take.fan_scene(take.voice(), &take.room(0.5)), 28.0), "path_ms", 450.0, 200.0);
 }
 
@@ -247,7 +243,7 @@ fn the_voice_is_untouched_once_the_fan_has_stopped() {
 fn nothing_is_played_into_a_dithered_mute() {
     let take = take(32);
     let hum = take.hum_scene(take.voice(), 50.0);
-    for mut scene in [duct(take), hum.clone(), without_reference(hum)] {
+    for mut scene in [duct(take), hum.clone(), Scene::without_reference(hum)] {
         let mute = 4 * SECOND..9 * SECOND;
         for signal in [&mut scene.wanted, &mut scene.primary] {
             signal[mute.clone()].copy_from_slice(&take.hiss(1.5e-5)[mute.clone()]);

@@ -65,13 +65,28 @@ pub struct Findings {
     pub diverged_at: Option<u64>,
 }
 
+/// What a canceller has found out about one of its references. [`Findings`] has those of the one that does most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct ReferenceFindings {
+    /// How long after this reference its noise reaches the primary. Negative if the reference is late.
+    pub delay_ms: Option<f64>,
+    /// How fast that delay grows, in parts per million.
+    pub drift_ppm: Option<f64>,
+    /// The length of the path from this reference to the primary.
+    pub path_ms: Option<f64>,
+    /// The mean square of what was subtracted through that path, over the whole run and all primaries. Zero for
+    /// a reference that is not used. It is measured only where there are several.
+    #[serde(skip)]
+    pub subtracted_power: f64,
+}
+
 /// Subtracts from each primary what it has learnt to predict.
 ///
 /// No method but `weights` allocates, locks, logs or waits, and the output never depends on the block sizes.
 pub trait Canceller: Send {
-    /// Cleans a block in place. `primaries` holds one channel after another, each as long as
-    /// `reference`, which is silence where there is none. Every sample must be finite.
-    fn process(&mut self, primaries: &mut [f32], reference: &[f32]);
+    /// Cleans a block in place. Each slice holds one channel after another, all of one length. Every sample must be finite.
+    fn process(&mut self, primaries: &mut [f32], references: &[f32]);
 
     /// Tells whether a channel's last few milliseconds were an accident, which nothing should be learnt from.
     /// It is called at fixed places in the stream, a multiple of 32 frames apart.
@@ -87,6 +102,10 @@ pub trait Canceller: Send {
 
     fn findings(&self) -> Findings;
 
-    /// The filter of one primary channel, shortest lag first.
-    fn weights(&self, channel: usize) -> Vec<f32>;
+    fn reference_findings(&self, _reference: usize) -> ReferenceFindings {
+        ReferenceFindings::default()
+    }
+
+    /// The filter from one reference to one primary, shortest lag first.
+    fn weights(&self, channel: usize, reference: usize) -> Vec<f32>;
 }

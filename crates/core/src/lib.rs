@@ -28,7 +28,7 @@ pub mod engine;
 
 pub mod diagnosis;
 
-pub use canceller::{Findings, Step, StreamFormat, Tuning};
+pub use canceller::{Findings, ReferenceFindings, Step, StreamFormat, Tuning};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use fault::{Fault, Input};

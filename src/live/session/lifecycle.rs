@@ -125,7 +125,7 @@ impl Session {
         let kept = connection.close();
         if let Some(engine) = kept.as_ref().map(|kept| kept.crossfade.engine()) {
             (self.status.findings, self.status.latency_ms) = (engine.findings(), engine.latency_ms());
-            self.weights = engine.weights(0);
+            self.weights = engine.weights(0, 0);
         }
         if let Ok(mut shelf) = self.shelf.lock() {
             *shelf = kept;

@@ -135,7 +135,7 @@ fn the_same_audio_twice_is_refused_unless_it_is_silence() {
 #[test]
 fn a_swapped_pair_is_warned_of_and_a_good_one_is_not() {
     let (scratch, take) = (crate::support::Scratch::new(), signals::Take::new(1, RATE_HZ, 12.0));
-    take.fan_scene(take.voice(), &take.short_path(16)).save(scratch.path(""));
+    take.duct_scene(16).save(scratch.path(""));
     for mode in MODES {
         let good = scratch.json(&format!("process primary.wav reference.wav -o out.wav --force {mode}"));
         assert!(warning_kinds(&good).is_empty() && good["noise_removed_db"].as_f64() > Some(6.0), "{good}");

@@ -57,7 +57,7 @@ pub fn frames(seconds: f64) -> usize {
 /// A voice over a fan that a short filter can cancel.
 pub fn fan_scene(seconds: f64) -> Scene {
     let take = Take::new(3, RATE_HZ, seconds);
-    take.fan_scene(take.voice(), &take.short_path(24))
+    take.duct_scene(24)
 }
 
 pub struct Card {

@@ -2,7 +2,7 @@
 
 use signals::{Scene, Take, at_rms, delayed, scaled, sum, through};
 
-use super::{Case, steady::duct, without_reference};
+use super::{Case, steady::duct};
 
 pub const CASES: &[Case] = &[
     ("fan-stops", |take| switched(take, |share| share < 0.45)),
@@ -12,7 +12,7 @@ pub const CASES: &[Case] = &[
     ("edit-dip", |take| dipped(take, duct(take), 6.1, 0.1)),
     ("edit-muted-hum", |take| dipped(take, take.hum_scene(take.voice(), 50.0), 6.1, 0.0)),
     ("edit-muted-hum-no-reference", |take| {
-        without_reference(dipped(take, take.hum_scene(take.voice(), 60.0), 6.1, 0.0))
+        Scene::without_reference(dipped(take, take.hum_scene(take.voice(), 60.0), 6.1, 0.0))
     }),
     ("reference-knock", |take| {
         let knock = take.hiss(6.0);

@@ -2,7 +2,7 @@
 
 use signals::{Scene, Take, rms, sum};
 
-use super::{Case, steady::duct, without_reference};
+use super::{Case, steady::duct};
 
 pub const CASES: &[Case] = &[
     ("fader-fade", |take| faded(take, duct(take), out_and_in)),
@@ -11,11 +11,11 @@ pub const CASES: &[Case] = &[
     ("fader-gate", |take| gated(take, duct(take))),
     ("fader-gate-hum", |take| gated(take, take.hum_scene(take.voice(), 60.0))),
     ("fader-gate-hum-no-reference", |take| {
-        without_reference(gated(take, take.hum_scene(take.voice(), 50.0)))
+        Scene::without_reference(gated(take, take.hum_scene(take.voice(), 50.0)))
     }),
     ("fader-long-dip-hum-no-reference", |take| {
         let dip = |seconds: f32| (100.0 * ((seconds - 6.0).abs() - 1.5)).clamp(0.1, 1.0);
-        without_reference(faded(take, take.hum_scene(take.voice(), 60.0), dip))
+        Scene::without_reference(faded(take, take.hum_scene(take.voice(), 60.0), dip))
     }),
 ];
 

@@ -2,7 +2,7 @@
 
 use signals::{Scene, Take, at_rms, note_hz};
 
-use super::{Case, without_reference};
+use super::Case;
 
 pub const CASES: &[Case] = &[
     ("spare-voice", |take| take.clean_scene(take.voice(), &take.fan())),
@@ -23,17 +23,17 @@ pub const CASES: &[Case] = &[
     ("hum-under-sequenced-bass", |take| {
         take.mix(take.sequenced_bass(31, 150.0), &at_rms(&take.hum_pickup(50.0, 1), 3e-3), &take.hum(50.0))
     }),
-    ("hum-under-test-tone", |take| without_reference(take.hum_scene(take.test_tone(1000.0), 50.0))),
-    ("hum-alone", |take| without_reference(take.hum_scene(take.hiss(1e-4), 50.0))),
+    ("hum-under-test-tone", |take| Scene::without_reference(take.hum_scene(take.test_tone(1000.0), 50.0))),
+    ("hum-alone", |take| Scene::without_reference(take.hum_scene(take.hiss(1e-4), 50.0))),
     ("hum-sine", |take| under_a_voice(take, &take.mains_sine(60.0))),
     ("hum-generator", |take| under_a_voice(take, &take.hum(49.55))),
     ("hum-inverter", |take| under_a_voice(take, &take.inverter(60.0))),
 ];
 
 fn alone(take: Take, wanted: Vec<f32>) -> Scene {
-    without_reference(take.clean_scene(wanted, &take.fan()))
+    Scene::without_reference(take.clean_scene(wanted, &take.fan()))
 }
 
 fn under_a_voice(take: Take, hum: &[f32]) -> Scene {
-    without_reference(take.mix(take.voice(), &at_rms(hum, 0.012), hum))
+    Scene::without_reference(take.mix(take.voice(), &at_rms(hum, 0.012), hum))
 }

@@ -7,6 +7,7 @@ mod faders;
 mod feeds;
 mod leaks;
 mod lookalikes;
+mod several;
 mod steady;
 
 use std::{collections::BTreeMap, env, fs};
@@ -35,10 +36,6 @@ type Case = (&'static str, fn(Take) -> Scene);
 
 /// For each case and rate, the score of each mode.
 type Table = BTreeMap<(String, u32), [f64; 2]>;
-
-fn without_reference(scene: Scene) -> Scene {
-    Scene { reference: Vec::new(), ..scene }
-}
 
 /// The score of one mode under each instruction set, and the worst burst.
 fn measure(scene: &Scene, mode: &str) -> (Vec<f64>, f64) {
@@ -77,9 +74,16 @@ fn write_table(table: &Table) {
 
 #[test]
 fn every_case_keeps_its_score() {
-    let cases =
-        [steady::CASES, lookalikes::CASES, accidents::CASES, faders::CASES, feeds::CASES, leaks::CASES]
-            .concat();
+    let cases = [
+        steady::CASES,
+        lookalikes::CASES,
+        accidents::CASES,
+        faders::CASES,
+        feeds::CASES,
+        leaks::CASES,
+        several::CASES,
+    ]
+    .concat();
     let (prefix, rewrites) = (env::var("CASES").unwrap_or_default(), env::var_os("RESCORE").is_some());
     let chosen = cases.iter().filter(|(name, _)| name.starts_with(&prefix));
     let runs: Vec<_> = chosen.flat_map(|case| RATES_HZ.map(|rate_hz| (case, rate_hz))).collect();

@@ -2,7 +2,7 @@
 
 use signals::{Scene, Take, at_rms, delayed, drifted, scaled, sum, through};
 
-use super::{Case, without_reference};
+use super::Case;
 
 pub const CASES: &[Case] = &[
     ("hum-voice", |take| take.hum_scene(take.voice(), 50.0)),
@@ -11,8 +11,8 @@ pub const CASES: &[Case] = &[
     ("hum-unbroken-voice", |take| take.hum_scene(take.unbroken_voice(), 60.0)),
     ("hum-quiet", |take| take.mix(take.voice(), &at_rms(&take.hum_pickup(50.0, 1), 1e-3), &take.hum(50.0))),
     ("hum-sine-reference", |take| take.mix(take.voice(), &take.hum(60.0), &take.mains_sine(60.0))),
-    ("hum-no-reference", |take| without_reference(take.hum_scene(take.voice(), 60.0))),
-    ("hum-no-reference-music", |take| without_reference(take.hum_scene(take.music(), 60.0))),
+    ("hum-no-reference", |take| Scene::without_reference(take.hum_scene(take.voice(), 60.0))),
+    ("hum-no-reference-music", |take| Scene::without_reference(take.hum_scene(take.music(), 60.0))),
     ("hum-and-fan", |take| {
         let fan = duct(take);
         let primary = sum(&fan.primary, &at_rms(&take.hum(50.0), 0.03));
@@ -44,5 +44,5 @@ pub const CASES: &[Case] = &[
 
 /// A voice under a fan that comes down a short duct.
 pub fn duct(take: Take) -> Scene {
-    take.fan_scene(take.voice(), &take.short_path(take.rate_hz as usize / 120))
+    take.duct_scene(take.rate_hz as usize / 120)
 }

@@ -13,6 +13,7 @@ mod noise;
 mod ops;
 mod path;
 mod scene;
+mod several;
 mod synth;
 mod voice;
 pub mod wav;

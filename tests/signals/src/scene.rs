@@ -15,15 +15,26 @@ pub struct Scene {
     pub rate_hz: u32,
     pub wanted: Vec<f32>,
     pub primary: Vec<f32>,
+    /// Empty for none. Several lie one after another, each as long as the primary.
     pub reference: Vec<f32>,
 }
 
 impl Take {
     /// The primary hears `wanted` plus `noise` as it is. The reference hears `source` at `SOURCE_RMS`.
     pub fn mix(&self, wanted: Vec<f32>, noise: &[f32], source: &[f32]) -> Scene {
-        let floor = self.random("reference floor").hiss(source.len(), REFERENCE_FLOOR_RMS);
-        let reference = sum(&at_rms(source, SOURCE_RMS), &floor);
-        Scene { rate_hz: self.rate_hz, primary: sum(&wanted, noise), wanted, reference }
+        Scene {
+            rate_hz: self.rate_hz,
+            primary: sum(&wanted, noise),
+            wanted,
+            reference: self.as_reference(source),
+        }
+    }
+
+    pub(crate) fn as_reference(&self, source: &[f32]) -> Vec<f32> {
+        sum(
+            &at_rms(source, SOURCE_RMS),
+            &self.random("reference floor").hiss(source.len(), REFERENCE_FLOOR_RMS),
+        )
     }
 
     /// Hum 8 dB below the wanted signal, and a second pickup of the same grid as the reference.
@@ -37,6 +48,11 @@ impl Take {
         self.mix(wanted, &at_rms(&through(&fan, path), WANTED_RMS), &fan)
     }
 
+    /// A voice under a fan that comes down a duct of so many taps.
+    pub fn duct_scene(&self, taps: usize) -> Scene {
+        self.fan_scene(self.voice(), &self.short_path(taps))
+    }
+
     /// Nothing to cancel: the reference hears a `source` that never reaches the primary.
     pub fn clean_scene(&self, wanted: Vec<f32>, source: &[f32]) -> Scene {
         self.mix(wanted, &vec![0.0; self.frames], source)
@@ -44,6 +60,16 @@ impl Take {
 }
 
 impl Scene {
+    pub fn without_reference(self) -> Self {
+        Self { reference: Vec::new(), ..self }
+    }
+
+    /// Each reference by itself.
+    pub fn references(&self) -> Vec<&[f32]> {
+        let are_several = self.reference.len().is_multiple_of(self.primary.len());
+        self.reference.chunks(if are_several { self.primary.len() } else { usize::MAX }).collect()
+    }
+
     /// Decibels by which the error against the wanted signal fell, up to 100. Damage counts as error.
     /// Where the primary was clean already, it is how far the damage lies below the wanted signal.
     pub fn score(&self, output: &[f32]) -> f64 {
@@ -96,9 +122,10 @@ impl Scene {
 
     /// Writes `primary.wav` and `reference.wav` as floats, and returns their paths in that order.
     pub fn save(&self, folder: impl AsRef<Path>) -> [PathBuf; 2] {
-        [("primary.wav", &self.primary), ("reference.wav", &self.reference)].map(|(name, audio)| {
+        let references = if self.reference.is_empty() { vec![&[][..]] } else { self.references() };
+        [("primary.wav", vec![&self.primary[..]]), ("reference.wav", references)].map(|(name, channels)| {
             let path = folder.as_ref().join(name);
-            wav::save(&path, self.rate_hz, &[audio]);
+            wav::save(&path, self.rate_hz, &channels);
             path
         })
     }

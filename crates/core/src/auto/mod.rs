@@ -157,12 +157,12 @@ impl Auto {
 
 impl Canceller for Auto {
     fn process(&mut self, primaries: &mut [f32], reference: &[f32]) {
-        let mut done = 0;
-        while done < reference.len() {
+        let (mut done, frames) = (0, primaries.len() / self.format.primaries);
+        while done < frames {
             let start = self.position % BLOCK;
-            let count = (BLOCK - start).min(reference.len() - done);
-            self.hear_reference(&reference[done..done + count]);
-            let blocks = primaries.chunks_exact_mut(reference.len());
+            let count = (BLOCK - start).min(frames - done);
+            self.hear_reference(reference.get(done..done + count).unwrap_or_default());
+            let blocks = primaries.chunks_exact_mut(frames);
             for (index, (channel, block)) in self.signals.channels.iter_mut().zip(blocks).enumerate() {
                 let hum = self.hum.in_primary(index);
                 channel.clean(
@@ -217,7 +217,7 @@ impl Canceller for Auto {
         }
     }
 
-    fn weights(&self, channel: usize) -> Vec<f32> {
+    fn weights(&self, channel: usize, _reference: usize) -> Vec<f32> {
         let mut weights = Vec::new();
         for (lag, taps) in self.signals.path(channel) {
             weights.resize(lag, 0.0);

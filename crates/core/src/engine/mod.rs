@@ -16,7 +16,7 @@ use unhum_dsp::{history::History, level::peak, ramp::Ramp, simd};
 use crate::{
     Algorithm, Fault, Settings,
     auto::Auto,
-    canceller::{Canceller, Findings, StreamFormat, Tuning},
+    canceller::{Canceller, Findings, ReferenceFindings, StreamFormat, Tuning},
     error::Result,
     lms::{Lms, Rule},
 };
@@ -39,7 +39,7 @@ pub struct Engine {
     format: StreamFormat,
     tuning: Tuning,
     primaries: Vec<f32>,
-    reference: Vec<f32>,
+    references: Vec<f32>,
     /// Each primary as it came, for the guard and the bypass, which keep the canceller's latency.
     untouched: Vec<History>,
     /// One for each primary, or none if the filter is unguarded.
@@ -92,7 +92,7 @@ impl Engine {
             format,
             tuning: Tuning { step: settings.step, frozen: false },
             primaries: vec![0.0; format.primaries * PIECE_FRAMES],
-            reference: vec![0.0; PIECE_FRAMES],
+            references: vec![0.0; format.references * PIECE_FRAMES],
             bypass: Ramp::new(BYPASS_FADE_SECONDS, format.rate_hz),
             non_finite_samples: 0,
         })
@@ -100,31 +100,32 @@ impl Engine {
 
     /// Cleans a block of any length in place. NaN, infinity and samples past 10¹² are taken as silence.
     ///
-    /// `primaries` holds one channel after another, each as long as `reference`. Where the format
-    /// has no reference, that is ignored and may be empty.
+    /// Each slice holds one channel after another, all of one length. Where the format has no
+    /// reference, `references` is ignored and may be empty.
     ///
     /// # Panics
     /// If the lengths do not fit the format.
-    pub fn process(&mut self, primaries: &mut [f32], reference: &[f32]) {
+    pub fn process(&mut self, primaries: &mut [f32], references: &[f32]) {
         let frames = primaries.len() / self.format.primaries;
         assert!(
             primaries.len() == frames * self.format.primaries
-                && (reference.len() == frames || !self.format.has_reference()),
-            "every primary channel must be as long as the reference"
+                && (references.len() == frames * self.format.references || !self.format.has_reference()),
+            "all primaries and references must be of one length"
         );
-        flushed(|| dispatch!(self.level, simd => self.clean_block(simd, primaries, reference)));
+        flushed(|| dispatch!(self.level, simd => self.clean_block(simd, primaries, references)));
     }
 
     #[simd]
-    fn clean_block<S: Simd>(&mut self, _: S, primaries: &mut [f32], reference: &[f32]) {
+    fn clean_block<S: Simd>(&mut self, _: S, primaries: &mut [f32], references: &[f32]) {
         let frames = primaries.len() / self.format.primaries;
         let mut start = 0;
         while start < frames {
             let until_review = self.guards.first().map_or(usize::MAX, Guard::frames_left);
             let length = (frames - start).min(PIECE_FRAMES).min(until_review);
             let piece = start..start + length;
-            if self.format.has_reference() {
-                self.non_finite_samples += copy_finite(&reference[piece.clone()], &mut self.reference);
+            let copies = self.references.chunks_mut(length).take(self.format.references);
+            for (channel, copy) in references.chunks(frames).zip(copies) {
+                self.non_finite_samples += copy_finite(&channel[piece.clone()], copy);
             }
             for (channel, copy) in primaries.chunks(frames).zip(self.primaries.chunks_mut(length)) {
                 self.non_finite_samples += copy_finite(&channel[piece.clone()], copy);
@@ -148,7 +149,7 @@ impl Engine {
         for (history, channel) in self.untouched.iter_mut().zip(primaries.chunks(frames)) {
             history.push(channel);
         }
-        self.canceller.process(primaries, &self.reference[..frames]);
+        self.canceller.process(primaries, &self.references[..frames * self.format.references]);
         // Only the wildest samples can overflow a filter, but NaN would then stay in it for good.
         let overflowed = !peak(primaries).is_finite();
         if overflowed {
@@ -214,9 +215,14 @@ impl Engine {
         self.findings().faults(self.latency_ms())
     }
 
-    /// The filter of one primary channel, shortest lag first.
-    pub fn weights(&self, channel: usize) -> Vec<f32> {
-        self.canceller.weights(channel)
+    /// The same about one reference, counted from 0.
+    pub fn reference_findings(&self, reference: usize) -> ReferenceFindings {
+        self.canceller.reference_findings(reference)
+    }
+
+    /// The filter from one reference to one primary, shortest lag first.
+    pub fn weights(&self, channel: usize, reference: usize) -> Vec<f32> {
+        self.canceller.weights(channel, reference)
     }
 
     /// The length of the filter. `auto` has no fixed one.

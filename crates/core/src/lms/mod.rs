@@ -227,7 +227,7 @@ impl Canceller for Lms {
         }
     }
 
-    fn weights(&self, channel: usize) -> Vec<f32> {
+    fn weights(&self, channel: usize, _reference: usize) -> Vec<f32> {
         let channel = &self.channels[channel];
         match channel.diverged_at {
             Some(_) => vec![0.0; self.layout.taps],

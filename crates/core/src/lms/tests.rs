@@ -92,7 +92,7 @@ proptest! {
             let mut lms = exact(level, rule, taps, step);
             let whole = run(&mut lms, &primary, &reference, &[frames]);
             assert_close(&whole, &expected.errors, name);
-            assert_close(&lms.weights(0), &expected.weights, name);
+            assert_close(&lms.weights(0, 0), &expected.weights, name);
             prop_assert_eq!(lms.findings().guarded_samples.unwrap_or(0), expected.guarded);
             lms.reset();
             prop_assert!(run(&mut lms, &primary, &reference, &blocks) == whole, "{}: the cuts matter", name);
@@ -109,7 +109,7 @@ fn finds_the_two_textbook_weights() {
     for (rule, step) in [(Rule::Guarded, 0.1), (Rule::Normalised, 0.05)] {
         let mut lms = exact(simd::level(), rule, 2, step);
         run(&mut lms, &primary, &reference, &[200]);
-        let weights = lms.weights(0);
+        let weights = lms.weights(0, 0);
         assert!(
             (weights[0] - 0.5).abs() < 0.05 && (weights[1] - 0.333).abs() < 0.05,
             "{rule:?}: {weights:?}"
@@ -169,9 +169,9 @@ fn a_new_step_is_ramped_and_keeps_the_weights() {
     let (primary, reference) = pair(1, 48_000);
     let mut lms = exact(simd::level(), Rule::Guarded, 64, 0.01);
     run(&mut lms, &primary, &reference, &[128]);
-    let learnt = lms.weights(0);
+    let learnt = lms.weights(0, 0);
     lms.retune(Tuning { step: Step::Fixed(0.02), frozen: false });
-    assert_eq!(lms.weights(0), learnt);
+    assert_eq!(lms.weights(0, 0), learnt);
     let mut steps = vec![0.01];
     for (primary, reference) in primary.chunks(64).zip(reference.chunks(64)).take(50) {
         run(&mut lms, primary, reference, &[64]);

@@ -57,7 +57,7 @@ impl<'a> Stretch<'a> {
         let mut soundings = Vec::new();
         for start in (0..SOUNDINGS).map(|index| index * recording.frames() / SOUNDINGS).filter(|_| spare > 0)
         {
-            recording.read_reference(start as i64, &mut second)?;
+            recording.read_reference(0, start as i64, &mut second)?;
             soundings.push((start, energy(&second)));
         }
         let loudest = soundings.iter().map(|&(_, energy)| energy).fold(0.0, f64::max);
@@ -84,7 +84,7 @@ impl<'a> Stretch<'a> {
                     all.chunks(length).map(|one| &one[frames.clone()]).collect::<Vec<_>>().concat()
                 };
                 let (start, mut reference) = (block.start + offset as u64, vec![0.0; frames.len()]);
-                self.read_reference(start as i64, &mut reference)?;
+                self.read_reference(0, start as i64, &mut reference)?;
                 let noise = block.noise.chunks(length).map(|one| energy(&one[frames.clone()])).collect();
                 take(Piece {
                     start,
@@ -120,8 +120,8 @@ impl Recording for Stretch<'_> {
         Ok(())
     }
 
-    fn read_reference(&self, start: i64, samples: &mut [f32]) -> Result<()> {
-        self.recording.read_reference(start + self.start as i64, samples)?;
+    fn read_reference(&self, reference: usize, start: i64, samples: &mut [f32]) -> Result<()> {
+        self.recording.read_reference(reference, start + self.start as i64, samples)?;
         self.silence_outside(start, samples);
         Ok(())
     }

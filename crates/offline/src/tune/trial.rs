@@ -90,6 +90,6 @@ impl Trial {
     }
 
     pub fn weights(&self) -> Vec<f32> {
-        self.engine.weights(self.course.channel)
+        self.engine.weights(self.course.channel, 0)
     }
 }

@@ -28,7 +28,7 @@ mod weights;
 
 use std::ops::Range;
 
-use unhum_core::{Fault, Findings, Result};
+use unhum_core::{Fault, Findings, ReferenceFindings, Result};
 
 pub use self::footprint::footprint;
 use self::{
@@ -64,6 +64,8 @@ pub struct Block<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub findings: Findings,
+    /// One for each reference.
+    pub references: Vec<ReferenceFindings>,
     pub faults: Vec<Fault>,
     /// For each primary, the path from the reference, shortest lag first. Empty where none was found.
     pub paths: Vec<Vec<f32>>,
@@ -149,7 +151,7 @@ fn deliver(
             noise.extend_from_slice(&noises[channel][offset..][..length]);
         }
         let delay = alignment.delay_at((offset + length / 2) as f64).round() as i64;
-        recording.read_reference(start as i64 - delay, &mut reference)?;
+        recording.read_reference(0, start as i64 - delay, &mut reference)?;
         let cleaned = difference(&primaries, &noise);
         sink(Block {
             start,
@@ -180,5 +182,5 @@ fn outcome(rate_hz: f64, mut findings: Findings, chiefs: &[(u64, Found)]) -> Out
             findings.drift_ppm.or(Some(1e6 * model.alignment.drift).filter(|&drift| drift != 0.0));
         paths.push(taps[significant].iter().map(|tap| tap * found.tap_scale).collect());
     }
-    Outcome { findings, faults: Vec::new(), paths }
+    Outcome { findings, references: Vec::new(), faults: Vec::new(), paths }
 }

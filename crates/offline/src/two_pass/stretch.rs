@@ -114,7 +114,7 @@ impl<'a> Stretch<'a> {
         if samples.len().min(length) < Shape::FEWEST_FRAMES {
             return Ok(stretch);
         }
-        recording.read_reference(first, &mut samples)?;
+        recording.read_reference(0, first, &mut samples)?;
         stretch.repair(&mut samples);
         let Some(scale) = normalise(&mut samples) else { return Ok(stretch) };
         stretch.knocked.iter_mut().for_each(|sample| *sample = (*sample * scale).clamp(-WILDEST, WILDEST));

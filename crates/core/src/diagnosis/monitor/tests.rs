@@ -36,7 +36,7 @@ fn watch_lms(scene: &Scene, share_of_bound: f64) -> (Monitor, f64) {
 
 fn duct(seed: u64) -> Scene {
     let take = Take::new(seed, RATE_HZ, 12.0);
-    take.fan_scene(take.voice(), &take.short_path(130))
+    take.duct_scene(130)
 }
 
 fn with_reference(scene: &Scene, reference: Vec<f32>) -> Scene {
@@ -204,7 +204,7 @@ fn the_rounded_crest_of_a_low_tone_is_not_clipping() {
 #[test]
 fn the_estimate_follows_the_true_score_of_lms_and_only_large_steps_are_warned_of() {
     let take = Take::new(2, RATE_HZ, 20.0);
-    for scene in [take.fan_scene(take.voice(), &take.short_path(130)), take.hum_scene(take.voice(), 50.0)] {
+    for scene in [take.duct_scene(130), take.hum_scene(take.voice(), 50.0)] {
         for (share, eats) in [(0.0003, false), (0.001, false), (0.05, true), (0.2, true)] {
             let (monitor, score) = watch_lms(&scene, share);
             let estimate = monitor.removed().cancelled_db().unwrap();
@@ -258,7 +258,7 @@ fn hum_that_is_left_is_told_from_the_notes_over_it() {
 #[test]
 fn a_lapse_longer_than_what_is_kept_counts_at_either_end() {
     let take = Take::new(4, 8_000, 60.0);
-    let scene = take.fan_scene(take.voice(), &take.short_path(60));
+    let scene = take.duct_scene(60);
     for (from, to) in [(0, 30), (30, 60)] {
         let (mut output, lapse) = (scene.wanted.clone(), from * 8_000..to * 8_000);
         output[lapse.clone()].copy_from_slice(&scene.primary[lapse]);
