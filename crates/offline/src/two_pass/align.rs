@@ -70,7 +70,7 @@ pub fn whitened(rate_hz: f64, signal: &[f32], decimation: usize) -> Vec<f32> {
 }
 
 #[derive(Clone, Copy)]
-struct Peak {
+struct DelayPeak {
     alignment: Alignment,
     sigmas: f32,
 }
@@ -80,7 +80,7 @@ pub fn search(primary: &Whitened, reference: &Whitened, around_frames: f64) -> O
     let all_bins = primary.spectrum.len() - 1;
     let top_hz = primary.rate_hz / primary.decimation as f64 / 2.0;
     let best = |drifts: Vec<f64>, bins: usize| {
-        let peaks: Vec<Peak> = drifts
+        let peaks: Vec<DelayPeak> = drifts
             .into_par_iter()
             .map(|drift| correlate(primary, reference, around_frames, drift, bins))
             .collect();
@@ -112,7 +112,13 @@ pub fn search(primary: &Whitened, reference: &Whitened, around_frames: f64) -> O
 }
 
 /// The best delay at one drift, from the lowest `bins` bins. To stretch a signal is to squeeze its spectrum.
-fn correlate(primary: &Whitened, reference: &Whitened, around_frames: f64, drift: f64, bins: usize) -> Peak {
+fn correlate(
+    primary: &Whitened,
+    reference: &Whitened,
+    around_frames: f64,
+    drift: f64,
+    bins: usize,
+) -> DelayPeak {
     let stretch = 1.0 / (1.0 - drift);
     let cross = |(bin, own): (usize, &Complex32)| {
         let other = reference.spectrum.get((bin as f64 * stretch + 0.5) as usize);
@@ -136,7 +142,7 @@ fn correlate(primary: &Whitened, reference: &Whitened, around_frames: f64, drift
     let nearby = &lags[index.saturating_sub(lags.len() / 8)..lags.len().min(index + lags.len() / 8 + 1)];
     let chance = ((energy(nearby) - f64::from(height).powi(2)) / nearby.len() as f64).sqrt();
     let delay = offset + (first + index as i64) as f64 * frames_a_lag;
-    Peak {
+    DelayPeak {
         alignment: Alignment { delay_frames: (delay - drift * primary.centre as f64).round(), drift },
         sigmas: height_between(lags, index) / (chance as f32).max(1e-20),
     }

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use unhum_dsp::{fft::Complex32, slices::copy_padded};
 
 use super::{
-    mutes::remainder,
+    accidents::mutes::remainder,
     path,
-    path::{Path, Source},
+    path::{Path, PathInput},
     spectra::{Spectra, add_scaled, vectorised},
 };
 
@@ -18,20 +18,20 @@ const PARTS: usize = 12;
 /// A part shows a leak if it agrees with the others by this many standard deviations.
 const AGREEMENT_SIGMAS: f32 = 3.0;
 
-/// Takes the leak out of `noise`, which `path` predicts from `source`.
-pub fn undo(source: &Source, path: &Path, primary: &[f32], noise: &mut [f32]) {
+/// Takes the leak out of `noise`, which `path` predicts from `input`.
+pub fn undo(input: &PathInput, path: &Path, primary: &[f32], noise: &mut [f32]) {
     let cleaned = remainder(primary, noise);
-    if !is_steady_leak(&source.stft.spectra(source.aligned()), &source.stft.spectra(&cleaned)) {
+    if !is_steady_leak(&input.stft.spectra(input.aligned()), &input.stft.spectra(&cleaned)) {
         return;
     }
-    let pad = |signal: &[f32], shape: path::Shape| {
-        let mut padded = vec![0.0; signal.len() + shape.taps];
-        copy_padded(signal, -(shape.history() as i64), &mut padded);
+    let pad = |signal: &[f32], layout: path::PathLayout| {
+        let mut padded = vec![0.0; signal.len() + layout.taps];
+        copy_padded(signal, -(layout.history() as i64), &mut padded);
         padded
     };
-    let wanted = Source::new(source.shape, pad(&cleaned, source.shape));
-    let leak = path::fit(&wanted, source.aligned(), &(0..cleaned.len()), None);
-    add_scaled(noise, -1.0, &path.filter(&pad(&leak.noise, path.shape)));
+    let wanted = PathInput::new(input.layout, pad(&cleaned, input.layout));
+    let leak = path::fit(&wanted, input.aligned(), &(0..cleaned.len()), None);
+    add_scaled(noise, -1.0, &path.filter(&pad(&leak.noise, path.layout)));
 }
 
 /// Noise that was left in the result follows the reference too, but only here and there, or now one way and now

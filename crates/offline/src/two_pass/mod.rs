@@ -1,28 +1,21 @@
-//! The whole-file `auto`: studies each stretch of a recording before it cleans it. See `docs/two-pass.md`.
+//! The whole-file `auto`: studies each segment of a recording before it cleans it. See `docs/two-pass.md`.
 
-mod agreement;
+mod accidents;
 mod align;
 mod broadband;
-mod fader;
-mod follow;
 mod footprint;
-mod guard;
 mod hum;
-mod knocks;
 mod leak;
-mod leftovers;
 mod levels;
-mod mutes;
 mod path;
 mod pieces;
 mod predictor;
+mod regression;
+mod score_test;
+mod segment;
 mod separate;
-mod slips;
 mod smoother;
 mod spectra;
-mod stopped;
-mod stretch;
-mod trial;
 mod warp;
 mod weights;
 
@@ -32,23 +25,23 @@ use unhum_core::{Fault, Findings, ReferenceFindings, Result};
 
 pub use self::footprint::footprint;
 use self::{
+    segment::{Segment, SegmentFindings},
     spectra::difference,
-    stretch::{Found, Stretch},
     warp::Alignment,
 };
 use crate::Recording;
 
-/// A longer stretch would cancel a little deeper, but take more memory and follow slow changes less well.
-const STRETCH_SECONDS: f64 = 32.0;
+/// A longer segment would cancel a little deeper, but take more memory and follow slow changes less well.
+const SEGMENT_SECONDS: f64 = 32.0;
 /// Bounds the memory at the highest rates.
-const MOST_STRETCH_FRAMES: u64 = 4_000_000;
-/// Neighbouring stretches share this much, over which one's noise fades into the other's.
+const MOST_SEGMENT_FRAMES: u64 = 4_000_000;
+/// Neighbouring segments share this much, over which one's noise fades into the other's.
 const FADE_SECONDS: f64 = 0.5;
 const ALLOCATOR_HINT_BYTES: usize = 31 << 20;
 const BLOCK_FRAMES: usize = 1 << 16;
 
-/// A cleaned stretch of the recording. Several channels lie one after another, each `reference.len()` long.
-pub struct Block<'a> {
+/// A cleaned segment of the recording. Several channels lie one after another, each `reference.len()` long.
+pub struct CleanedBlock<'a> {
     /// The frame at which the block starts.
     pub start: u64,
     pub primaries: &'a [f32],
@@ -62,7 +55,7 @@ pub struct Block<'a> {
 
 /// What the fit found out.
 #[derive(Clone, Debug, Default)]
-pub struct Outcome {
+pub struct FitReport {
     pub findings: Findings,
     /// One for each reference.
     pub references: Vec<ReferenceFindings>,
@@ -78,27 +71,27 @@ pub fn clean(
     recording: &dyn Recording,
     mains_hz: Option<f64>,
     progress: &mut dyn FnMut(f64) -> Result<()>,
-    sink: &mut dyn FnMut(Block) -> Result<()>,
-) -> Result<Outcome> {
+    sink: &mut dyn FnMut(CleanedBlock) -> Result<()>,
+) -> Result<FitReport> {
     let (format, total) = (recording.format(), recording.frames());
     let rate_hz = f64::from(format.rate_hz);
-    let count = total.div_ceil(MOST_STRETCH_FRAMES.min((STRETCH_SECONDS * rate_hz) as u64));
+    let count = total.div_ceil(MOST_SEGMENT_FRAMES.min((SEGMENT_SECONDS * rate_hz) as u64));
     let fade = (FADE_SECONDS * rate_hz) as u64;
     // An allocator that has once seen so large a block keeps the buffers that each pass frees, instead of having
     // the system clear new pages for the next.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(ALLOCATOR_HINT_BYTES)));
     let mut tails = vec![Vec::new(); format.primaries];
-    let mut chiefs = vec![(0, Found::default()); format.primaries];
+    let mut strongest = vec![(0, SegmentFindings::default()); format.primaries];
     let (mut hum, mut faults) = (Findings::default(), Vec::new());
     let (mut alignment, mut leak_start) = (Alignment::default(), None);
     for index in 0..count {
         let own = index * total / count..(index + 1) * total / count;
         let length = (own.end - own.start) as usize;
-        let mut stretch = Stretch::new(recording, own.start..total.min(own.end + fade), mains_hz, alignment)?;
+        let mut segment = Segment::new(recording, own.start..total.min(own.end + fade), mains_hz, alignment)?;
         let mut noises = Vec::new();
-        for (channel, (tail, chief)) in tails.iter_mut().zip(&mut chiefs).enumerate() {
+        for (channel, (tail, longest)) in tails.iter_mut().zip(&mut strongest).enumerate() {
             progress((index as f64 + channel as f64 / format.primaries as f64) / count as f64)?;
-            let (mut noise, found) = stretch.noise(channel)?;
+            let (mut noise, found) = segment.noise(channel)?;
             fade_in(&mut noise, tail);
             *tail = noise.split_off(length);
             noises.push(noise);
@@ -109,20 +102,20 @@ pub fn clean(
             hum.mains_hz = hum.mains_hz.or(found.mains_hz);
             hum.spared_hz = hum.spared_hz.or(found.spared_hz);
             alignment = found.model.as_ref().map_or(alignment, |model| model.alignment);
-            if found.model.is_some() && found.energy > chief.1.energy {
-                *chief = (own.start, found);
+            if found.model.is_some() && found.energy > longest.1.energy {
+                *longest = (own.start, found);
             }
         }
-        drop(stretch);
+        drop(segment);
         deliver(recording, own, &noises, alignment, sink)?;
         alignment.delay_frames = alignment.delay_at(length as f64).round();
     }
     // Where noise was found elsewhere in the take, its machine was merely off.
-    if faults.is_empty() && chiefs.iter().all(|(_, found)| found.model.is_none()) {
+    if faults.is_empty() && strongest.iter().all(|(_, found)| found.model.is_none()) {
         faults.extend(leak_start.map(|start| Fault::TakenForLeak { from_seconds: start as f64 / rate_hz }));
     }
     progress(1.0)?;
-    Ok(Outcome { faults, ..outcome(rate_hz, hum, &chiefs) })
+    Ok(FitReport { faults, ..report(rate_hz, hum, &strongest) })
 }
 
 fn fade_in(noise: &mut [f32], earlier: &[f32]) {
@@ -137,7 +130,7 @@ fn deliver(
     frames: Range<u64>,
     noises: &[Vec<f32>],
     alignment: Alignment,
-    sink: &mut dyn FnMut(Block) -> Result<()>,
+    sink: &mut dyn FnMut(CleanedBlock) -> Result<()>,
 ) -> Result<()> {
     let (mut primaries, mut reference, mut noise) = (Vec::new(), Vec::new(), Vec::new());
     for start in frames.clone().step_by(BLOCK_FRAMES) {
@@ -153,7 +146,7 @@ fn deliver(
         let delay = alignment.delay_at((offset + length / 2) as f64).round() as i64;
         recording.read_reference(0, start as i64 - delay, &mut reference)?;
         let cleaned = difference(&primaries, &noise);
-        sink(Block {
+        sink(CleanedBlock {
             start,
             primaries: &primaries,
             reference: &reference,
@@ -164,10 +157,10 @@ fn deliver(
     Ok(())
 }
 
-/// `chiefs` holds, for each primary, the stretch with most noise from the reference, and its first frame.
-fn outcome(rate_hz: f64, mut findings: Findings, chiefs: &[(u64, Found)]) -> Outcome {
+/// `strongest` holds, for each primary, the segment with most noise from the reference, and its first frame.
+fn report(rate_hz: f64, mut findings: Findings, strongest: &[(u64, SegmentFindings)]) -> FitReport {
     let mut paths = Vec::new();
-    for (start, found) in chiefs {
+    for (start, found) in strongest {
         let Some(model) = &found.model else {
             paths.push(Vec::new());
             continue;
@@ -175,12 +168,12 @@ fn outcome(rate_hz: f64, mut findings: Findings, chiefs: &[(u64, Found)]) -> Out
         let (taps, significant) = (model.path.taps(), model.path.significant.clone());
         let lag = model.path.strongest_lag();
         let delay_frames = model.alignment.delay_at(-(*start as f64)) + lag;
-        let last_lag = significant.end as f64 - model.path.shape.lead() as f64;
+        let last_lag = significant.end as f64 - model.path.layout.lead() as f64;
         findings.delay_ms.get_or_insert(1e3 * delay_frames / rate_hz);
         findings.path_ms.get_or_insert(1e3 * (last_lag - lag).max(0.0) / rate_hz);
         findings.drift_ppm =
             findings.drift_ppm.or(Some(1e6 * model.alignment.drift).filter(|&drift| drift != 0.0));
         paths.push(taps[significant].iter().map(|tap| tap * found.tap_scale).collect());
     }
-    Outcome { findings, references: Vec::new(), faults: Vec::new(), paths }
+    FitReport { findings, references: Vec::new(), faults: Vec::new(), paths }
 }

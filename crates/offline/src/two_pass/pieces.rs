@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{
-    leftovers::CELLS,
     predictor::{PREDICTOR_TAPS, Predictor},
+    score_test::CELLS,
     smoother::best,
     spectra::{Stft, difference, power_of_two_near},
     weights::{Weigher, log_likelihoods},
@@ -18,48 +18,48 @@ const DEEPEST: usize = 3;
 
 /// A part of the primary to be fitted.
 #[derive(Clone, Debug)]
-pub struct Span {
+pub struct PieceBounds {
     /// The frames whose noise is wanted.
     pub frames: Range<usize>,
     /// Those that may be learnt from, counted from the first of `frames`.
     pub trusted: Range<usize>,
 }
 
-impl Span {
+impl PieceBounds {
     pub fn whole(frames: usize) -> Self {
         Self { frames: 0..frames, trusted: 0..frames }
     }
 }
 
-pub struct Piece<Model> {
+pub struct PieceFit<Model> {
     /// `None` where nothing was found.
     pub model: Option<Model>,
     pub noise: Vec<f32>,
     /// How many free numbers were fitted.
     pub freedom: f64,
     /// Frames, counted from the span's first, in which the noise seems to differ from the rest.
-    pub suspect: Option<Range<usize>>,
+    pub change: Option<Range<usize>>,
     /// A steady tone that was left, as it may be music.
     pub spared_hz: Option<f64>,
 }
 
-impl<Model> Piece<Model> {
-    pub fn nothing(frames: usize, suspect: Option<Range<usize>>) -> Self {
-        Self { model: None, noise: vec![0.0; frames], freedom: 0.0, suspect, spared_hz: None }
+impl<Model> PieceFit<Model> {
+    pub fn nothing(frames: usize, change: Option<Range<usize>>) -> Self {
+        Self { model: None, noise: vec![0.0; frames], freedom: 0.0, change, spared_hz: None }
     }
 }
 
 /// The noise in all the pieces, and each piece's model with the frames that it covers.
-pub struct Patchwork<Model> {
+pub struct Piecewise<Model> {
     pub noise: Vec<f32>,
     pub models: Vec<(Range<usize>, Model)>,
     pub freedom: f64,
     pub spared_hz: Option<f64>,
 }
 
-impl<Model> Patchwork<Model> {
+impl<Model> Piecewise<Model> {
     /// One piece that covers `frames`.
-    pub fn of(frames: Range<usize>, piece: Piece<Model>) -> Self {
+    pub fn of(frames: Range<usize>, piece: PieceFit<Model>) -> Self {
         let models = piece.model.into_iter().map(|model| (frames.clone(), model)).collect();
         Self { noise: piece.noise, models, freedom: piece.freedom, spared_hz: piece.spared_hz }
     }
@@ -79,76 +79,81 @@ impl<Model> Patchwork<Model> {
     }
 
     /// The model that covers most.
-    pub fn chief(&self) -> Option<&Model> {
+    pub fn longest(&self) -> Option<&Model> {
         self.models.iter().max_by_key(|(frames, _)| frames.len()).map(|(_, model)| model)
     }
 }
 
-pub struct Cutter<'a, Fit> {
+pub struct Splitter<'a, Fit> {
     pub rate_hz: f64,
     pub primary: &'a [f32],
     /// Fits a span, knowing the model of the span that it was cut from.
     pub fit: Fit,
 }
 
-impl<Fit> Cutter<'_, Fit> {
-    pub fn run<Model>(&mut self) -> Patchwork<Model>
+impl<Fit> Splitter<'_, Fit> {
+    pub fn run<Model>(&mut self) -> Piecewise<Model>
     where
-        Fit: FnMut(&Span, Option<&Model>) -> Piece<Model>,
+        Fit: FnMut(&PieceBounds, Option<&Model>) -> PieceFit<Model>,
     {
-        self.patch(&Span::whole(self.primary.len()), None, 0)
+        self.patch(&PieceBounds::whole(self.primary.len()), None, 0)
     }
 
-    fn patch<Model>(&mut self, span: &Span, parent: Option<&Model>, depth: usize) -> Patchwork<Model>
+    fn patch<Model>(&mut self, bounds: &PieceBounds, parent: Option<&Model>, depth: usize) -> Piecewise<Model>
     where
-        Fit: FnMut(&Span, Option<&Model>) -> Piece<Model>,
+        Fit: FnMut(&PieceBounds, Option<&Model>) -> PieceFit<Model>,
     {
-        let piece = (self.fit)(span, parent);
+        let piece = (self.fit)(bounds, parent);
         let parts =
-            piece.suspect.iter().filter(|_| depth < DEEPEST).flat_map(|suspect| self.parts(span, suspect));
-        let parts: Vec<Span> = parts.collect();
+            piece.change.iter().filter(|_| depth < DEEPEST).flat_map(|change| self.parts(bounds, change));
+        let parts: Vec<PieceBounds> = parts.collect();
         if parts.len() > 1 {
             let parent = piece.model.as_ref().or(parent);
             let patches = parts.iter().map(|part| self.patch(part, parent, depth + 1)).collect();
-            let cut = self.join(span, &parts, patches);
+            let cut = self.join(bounds, &parts, patches);
             // What a free number gains on the audio that it was fitted to, it loses again on the true noise.
-            let gain = self.likelihood(span, &cut.noise) - self.likelihood(span, &piece.noise);
+            let gain = self.likelihood(bounds, &cut.noise) - self.likelihood(bounds, &piece.noise);
             if gain > 2.0 * (cut.freedom - piece.freedom).max(0.0) + CUT_COST {
                 return cut;
             }
         }
-        Patchwork::of(span.frames.clone(), piece)
+        Piecewise::of(bounds.frames.clone(), piece)
     }
 
     /// The spans on either side of a suspect one. They overlap, as the change is known only to a cell or so.
-    fn parts(&self, span: &Span, suspect: &Range<usize>) -> Vec<Span> {
+    fn parts(&self, bounds: &PieceBounds, change: &Range<usize>) -> Vec<PieceBounds> {
         let shortest = (SHORTEST_PIECE_SECONDS * self.rate_hz) as usize;
-        let mut edges = vec![span.trusted.start];
-        for cut in [suspect.start, suspect.end] {
-            if cut >= edges[edges.len() - 1] + shortest && cut + shortest <= span.trusted.end {
+        let mut edges = vec![bounds.trusted.start];
+        for cut in [change.start, change.end] {
+            if cut >= edges[edges.len() - 1] + shortest && cut + shortest <= bounds.trusted.end {
                 edges.push(cut);
             }
         }
-        edges.push(span.trusted.end);
-        let doubt = (span.frames.len() / CELLS).min(shortest / 4);
-        let margin = 2 * span.frames.len() / CELLS + shortest;
+        edges.push(bounds.trusted.end);
+        let slack = (bounds.frames.len() / CELLS).min(shortest / 4);
+        let margin = 2 * bounds.frames.len() / CELLS + shortest;
         let part = |edges: &[usize]| {
-            let (first, last) = (edges[0] == span.trusted.start, edges[1] == span.trusted.end);
+            let (first, last) = (edges[0] == bounds.trusted.start, edges[1] == bounds.trusted.end);
             let start = if first { 0 } else { edges[0].saturating_sub(margin) };
-            let end = if last { span.frames.len() } else { span.frames.len().min(edges[1] + margin) };
-            Span {
-                frames: span.frames.start + start..span.frames.start + end,
-                trusted: edges[0] - start + if first { 0 } else { doubt }
-                    ..edges[1] - start - if last { 0 } else { doubt },
+            let end = if last { bounds.frames.len() } else { bounds.frames.len().min(edges[1] + margin) };
+            PieceBounds {
+                frames: bounds.frames.start + start..bounds.frames.start + end,
+                trusted: edges[0] - start + if first { 0 } else { slack }
+                    ..edges[1] - start - if last { 0 } else { slack },
             }
         };
         edges.windows(2).map(part).collect()
     }
 
-    fn join<Model>(&self, span: &Span, parts: &[Span], patches: Vec<Patchwork<Model>>) -> Patchwork<Model> {
-        let mut joined = Patchwork::empty(0);
+    fn join<Model>(
+        &self,
+        bounds: &PieceBounds,
+        parts: &[PieceBounds],
+        patches: Vec<Piecewise<Model>>,
+    ) -> Piecewise<Model> {
+        let mut joined = Piecewise::empty(0);
         for (part, patch) in parts.iter().zip(patches) {
-            let start = part.frames.start - span.frames.start;
+            let start = part.frames.start - bounds.frames.start;
             let (earlier, primary) = (&joined.noise[start..], &self.primary[part.frames.start..]);
             let later = &patch.noise[..earlier.len()];
             let switch =
@@ -169,9 +174,9 @@ impl<Fit> Cutter<'_, Fit> {
         joined
     }
 
-    fn likelihood(&self, span: &Span, noise: &[f32]) -> f64 {
-        let primary = &self.primary[span.frames.clone()][span.trusted.clone()];
-        likelihood(self.rate_hz, primary, &difference(primary, &noise[span.trusted.clone()]))
+    fn likelihood(&self, bounds: &PieceBounds, noise: &[f32]) -> f64 {
+        let primary = &self.primary[bounds.frames.clone()][bounds.trusted.clone()];
+        likelihood(self.rate_hz, primary, &difference(primary, &noise[bounds.trusted.clone()]))
     }
 }
 

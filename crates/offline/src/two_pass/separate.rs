@@ -3,10 +3,10 @@
 use std::{borrow::Cow, ops::Range};
 
 use super::{
-    broadband::{Model, Reference, Task},
-    hum::{Finder, Phase},
-    mutes::{remainder, silence},
-    pieces::{Patchwork, likelihood},
+    accidents::mutes::{remainder, silence},
+    broadband::{PathModel, PathOptions, ReferenceSignal},
+    hum::{HumFinder, PhaseTrack},
+    pieces::{Piecewise, likelihood},
     spectra::{add_scaled, difference},
 };
 
@@ -15,8 +15,8 @@ const SHORT_PATH_SHARE: f64 = 0.15;
 
 /// The noise in one primary, in its two parts.
 pub struct Separation {
-    pub hum: Patchwork<Phase>,
-    pub broadband: Patchwork<Model>,
+    pub hum: Piecewise<PhaseTrack>,
+    pub broadband: Piecewise<PathModel>,
     /// Whether `broadband` was fitted to the reference with its hum taken out.
     is_humless: bool,
 }
@@ -26,11 +26,11 @@ impl Separation {
     pub fn of(
         primary: &[f32],
         idle: &[Range<usize>],
-        finder: Finder,
-        reference: Option<&mut Reference>,
-        task: Task,
+        finder: HumFinder,
+        reference: Option<&mut ReferenceSignal>,
+        options: PathOptions,
     ) -> Self {
-        let finder = Finder { may_sway: !task.is_steady, may_jump: !task.is_steady, ..finder };
+        let finder = HumFinder { may_modulate: !options.is_steady, may_jump: !options.is_steady, ..finder };
         let mut shown = Cow::from(primary);
         if !idle.is_empty() {
             silence(shown.to_mut(), idle);
@@ -38,12 +38,12 @@ impl Separation {
         let Some(reference) = reference else {
             return Self {
                 hum: finder.find(&shown),
-                broadband: Patchwork::empty(primary.len()),
+                broadband: Piecewise::empty(primary.len()),
                 is_humless: false,
             };
         };
-        let mut chosen = Self::choose(&shown, finder, reference, task);
-        if !chosen.broadband.models.is_empty() && !task.is_steady {
+        let mut chosen = Self::choose(&shown, finder, reference, options);
+        if !chosen.broadband.models.is_empty() && !options.is_steady {
             reference.undo_leak(
                 &remainder(primary, &chosen.hum.noise),
                 chosen.is_humless,
@@ -55,8 +55,13 @@ impl Separation {
 
     /// A humming machine sends its hum down the same path as the rest of its noise, and the path alone is then
     /// exact. Hum from the wiring has gains of its own, and must be kept out of the path.
-    fn choose(primary: &[f32], finder: Finder, reference: &mut Reference, task: Task) -> Self {
-        let is_related = reference.locate(primary, task);
+    fn choose(
+        primary: &[f32],
+        finder: HumFinder,
+        reference: &mut ReferenceSignal,
+        options: PathOptions,
+    ) -> Self {
+        let is_related = reference.locate(primary, options);
         if finder.guide.is_none() {
             return Self::path_first(primary, finder, reference);
         }
@@ -64,13 +69,14 @@ impl Separation {
             return Self::hum_first(primary, finder, finder, reference);
         }
         let path_first = Self::path_first(primary, finder, reference);
-        let is_short = |model: &Model| {
-            (model.path.significant.len() as f64) < SHORT_PATH_SHARE * model.path.shape.taps as f64
+        let is_short = |model: &PathModel| {
+            (model.path.significant.len() as f64) < SHORT_PATH_SHARE * model.path.layout.taps as f64
         };
-        if path_first.hum.models.is_empty() && path_first.broadband.chief().is_some_and(is_short) {
+        if path_first.hum.models.is_empty() && path_first.broadband.longest().is_some_and(is_short) {
             return path_first;
         }
-        let hum_first = Self::hum_first(primary, Finder { may_sway: false, ..finder }, finder, reference);
+        let hum_first =
+            Self::hum_first(primary, HumFinder { may_modulate: false, ..finder }, finder, reference);
         let merit = |one: &Self| {
             let rest = difference(&difference(primary, &one.hum.noise), &one.broadband.noise);
             likelihood(finder.rate_hz, primary, &rest) - 2.0 * (one.hum.freedom + one.broadband.freedom)
@@ -78,7 +84,7 @@ impl Separation {
         if merit(&hum_first) > merit(&path_first) { hum_first } else { path_first }
     }
 
-    fn path_first(primary: &[f32], finder: Finder, reference: &mut Reference) -> Self {
+    fn path_first(primary: &[f32], finder: HumFinder, reference: &mut ReferenceSignal) -> Self {
         let mut broadband = reference.find(primary, false, None);
         let hum = finder.find(&remainder(primary, &broadband.noise));
         if !hum.models.is_empty() {
@@ -87,7 +93,12 @@ impl Separation {
         Self { hum, broadband, is_humless: false }
     }
 
-    fn hum_first(primary: &[f32], first_finder: Finder, finder: Finder, reference: &mut Reference) -> Self {
+    fn hum_first(
+        primary: &[f32],
+        first_finder: HumFinder,
+        finder: HumFinder,
+        reference: &mut ReferenceSignal,
+    ) -> Self {
         let mut hum = first_finder.find(primary);
         let mut broadband = reference.find(&remainder(primary, &hum.noise), true, None);
         if !broadband.models.is_empty() {

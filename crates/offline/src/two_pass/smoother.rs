@@ -22,84 +22,88 @@ pub fn best(scores: impl IntoIterator<Item = f64>) -> usize {
     scores.into_iter().enumerate().fold((0, f64::NEG_INFINITY), keep_greater).0
 }
 
-pub struct Series {
+pub struct Observations {
     pub values: Vec<Complex64>,
     /// The inverse of each value's variance. Zero where there is no observation.
     pub information: Vec<f32>,
     /// The variance of the curve's level before any observation.
-    pub level_doubt: f64,
+    pub level_variance: f64,
     /// The same for its slope, beyond what the roughness brings about. With zero, a straight line is level.
-    pub slope_doubt: f64,
+    pub slope_variance: f64,
 }
 
-/// A Kalman filter's belief about the curve at one step.
+/// A Kalman filter's estimate of the curve at one step.
 #[derive(Clone, Copy)]
-struct Belief {
+struct KalmanState {
     level: Complex64,
     slope: Complex64,
-    level_doubt: f64,
-    joint_doubt: f64,
-    slope_doubt: f64,
+    level_variance: f64,
+    covariance: f64,
+    slope_variance: f64,
 }
 
 /// What one observation told the filter.
 #[derive(Clone, Copy)]
-struct Lesson {
-    surprise: Complex64,
+struct Innovation {
+    error: Complex64,
     /// The inverse of the surprise's variance.
-    trust: f64,
-    /// The share of the doubt about the level that remains.
+    precision: f64,
+    /// The share of the variance of the level that remains.
     kept: f64,
 }
 
-impl Belief {
+impl KalmanState {
     /// Takes in an observation, and moves on a step.
     #[inline(always)]
-    fn next(self, value: Complex64, information: f64, roughness: f64) -> (Self, Lesson) {
-        let kept = 1.0 / (1.0 + self.level_doubt * information);
-        let (surprise, trust) = (value - self.level, information * kept);
-        let slope = self.slope + surprise * (self.joint_doubt * trust);
-        let slope_doubt = (self.slope_doubt - self.joint_doubt * self.joint_doubt * trust).max(0.0);
+    fn next(self, value: Complex64, information: f64, roughness: f64) -> (Self, Innovation) {
+        let kept = 1.0 / (1.0 + self.level_variance * information);
+        let (error, precision) = (value - self.level, information * kept);
+        let slope = self.slope + error * (self.covariance * precision);
+        let slope_variance = (self.slope_variance - self.covariance * self.covariance * precision).max(0.0);
         let next = Self {
-            level: self.level + surprise * (self.level_doubt * trust) + slope,
+            level: self.level + error * (self.level_variance * precision) + slope,
             slope,
-            level_doubt: (self.level_doubt + 2.0 * self.joint_doubt) * kept + slope_doubt,
-            joint_doubt: self.joint_doubt * kept + slope_doubt,
-            slope_doubt: slope_doubt + roughness,
+            level_variance: (self.level_variance + 2.0 * self.covariance) * kept + slope_variance,
+            covariance: self.covariance * kept + slope_variance,
+            slope_variance: slope_variance + roughness,
         };
-        (next, Lesson { surprise, trust, kept })
+        (next, Innovation { error, precision, kept })
     }
 }
 
-impl Series {
-    pub fn new(values: impl IntoIterator<Item = Complex32>, information: Vec<f32>, level_doubt: f64) -> Self {
+impl Observations {
+    pub fn new(
+        values: impl IntoIterator<Item = Complex32>,
+        information: Vec<f32>,
+        level_variance: f64,
+    ) -> Self {
         let values =
             values.into_iter().map(|value| Complex64::new(value.re.into(), value.im.into())).collect();
-        Self { values, information, level_doubt, slope_doubt: 0.0 }
+        Self { values, information, level_variance, slope_variance: 0.0 }
     }
 
-    fn first_belief(&self, roughness: f64) -> Belief {
-        Belief {
+    fn first_state(&self, roughness: f64) -> KalmanState {
+        KalmanState {
             level: Complex64::ZERO,
             slope: Complex64::ZERO,
-            level_doubt: self.level_doubt,
-            joint_doubt: 0.0,
-            slope_doubt: self.slope_doubt + roughness * self.values.len() as f64 / 8.0,
+            level_variance: self.level_variance,
+            covariance: 0.0,
+            slope_variance: self.slope_variance + roughness * self.values.len() as f64 / 8.0,
         }
     }
 
     /// For each roughness, the logarithm of how much more likely it makes the observations than the first does.
     pub fn evidence(&self, roughnesses: &[f64; CHOICES]) -> [f64; CHOICES] {
-        let mut beliefs = roughnesses.map(|roughness| self.first_belief(roughness));
+        let mut states = roughnesses.map(|roughness| self.first_state(roughness));
         let mut totals = [0.0; CHOICES];
         for (values, information) in self.values.chunks(16).zip(self.information.chunks(16)) {
             let mut shrinkage = [1.0; CHOICES];
             vectorised!(for (&value, &information) in values.iter().zip(information) {
                 for lane in 0..CHOICES {
-                    let (next, lesson) = beliefs[lane].next(value, information.into(), roughnesses[lane]);
-                    beliefs[lane] = next;
-                    totals[lane] -= lesson.surprise.norm_sqr() * lesson.trust;
-                    shrinkage[lane] *= lesson.kept;
+                    let (next, innovation) = states[lane].next(value, information.into(), roughnesses[lane]);
+                    states[lane] = next;
+                    totals[lane] -= innovation.error.norm_sqr() * innovation.precision;
+                    shrinkage[lane] *= innovation.kept;
                 }
             });
             totals.iter_mut().zip(shrinkage).for_each(|(total, shrinkage)| *total += shrinkage.ln());
@@ -109,20 +113,20 @@ impl Series {
 
     /// The curve given all the observations, by a forward filter and Bryson and Frazier's backward pass.
     pub fn curve(&self, roughness: f64) -> Vec<Complex64> {
-        let mut belief = self.first_belief(roughness);
+        let mut state = self.first_state(roughness);
         let mut steps = Vec::with_capacity(self.values.len());
         for (&value, &information) in self.values.iter().zip(&self.information) {
-            let (next, lesson) = belief.next(value, information.into(), roughness);
-            steps.push((belief, lesson));
-            belief = next;
+            let (next, innovation) = state.next(value, information.into(), roughness);
+            steps.push((state, innovation));
+            state = next;
         }
         let mut curve = vec![Complex64::ZERO; steps.len()];
         let (mut level_pull, mut slope_pull) = (Complex64::ZERO, Complex64::ZERO);
-        for (point, (belief, lesson)) in curve.iter_mut().zip(steps).rev() {
+        for (point, (state, innovation)) in curve.iter_mut().zip(steps).rev() {
             slope_pull += level_pull;
-            level_pull =
-                level_pull * lesson.kept + (lesson.surprise - slope_pull * belief.joint_doubt) * lesson.trust;
-            *point = belief.level + level_pull * belief.level_doubt + slope_pull * belief.joint_doubt;
+            level_pull = level_pull * innovation.kept
+                + (innovation.error - slope_pull * state.covariance) * innovation.precision;
+            *point = state.level + level_pull * state.level_variance + slope_pull * state.covariance;
         }
         curve
     }

@@ -40,14 +40,14 @@ pub fn octaves(lowest: usize, count: usize) -> Vec<Range<usize>> {
 
 /// One value for each frequency bin of each frame.
 #[derive(Clone, Default)]
-pub struct Grid<T> {
+pub struct Matrix<T> {
     pub bins: usize,
     pub cells: Vec<T>,
 }
 
-pub type Spectra = Grid<Complex32>;
+pub type Spectra = Matrix<Complex32>;
 
-impl<T: Copy + Default + Send + Sync> Grid<T> {
+impl<T: Copy + Default + Send + Sync> Matrix<T> {
     pub fn new(frames: usize, bins: usize) -> Self {
         Self { bins, cells: vec![T::default(); frames * bins] }
     }
@@ -121,8 +121,8 @@ impl Stft {
         self.hop() + 1
     }
 
-    pub fn grid<T: Copy + Default + Send + Sync>(&self, samples: usize) -> Grid<T> {
-        Grid::new(samples.div_ceil(self.hop()) + 1, self.bins())
+    pub fn grid<T: Copy + Default + Send + Sync>(&self, samples: usize) -> Matrix<T> {
+        Matrix::new(samples.div_ceil(self.hop()) + 1, self.bins())
     }
 
     pub fn spectra(&self, signal: &[f32]) -> Spectra {
@@ -136,7 +136,7 @@ impl Stft {
         self.map(signal, spectra, |spectrum, row| row.copy_from_slice(&spectrum[..row.len()]));
     }
 
-    pub fn powers(&self, signal: &[f32]) -> Grid<f32> {
+    pub fn powers(&self, signal: &[f32]) -> Matrix<f32> {
         let mut powers = self.grid(signal.len());
         self.map(signal, &mut powers, |spectrum, row| {
             vectorised!(row.iter_mut().zip(spectrum).for_each(|(power, cell)| *power = cell.norm_sqr()));
@@ -147,7 +147,7 @@ impl Stft {
     fn map<T: Copy + Default + Send + Sync>(
         &self,
         signal: &[f32],
-        grid: &mut Grid<T>,
+        grid: &mut Matrix<T>,
         keep: impl Fn(&[Complex32], &mut [T]) + Sync,
     ) {
         let bins = grid.bins;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use unhum_dsp::{fft::Complex32, level::energy};
 
-use super::spectra::{Grid, Spectra, Stft, vectorised};
+use super::spectra::{Matrix, Spectra, Stft, vectorised};
 
 /// No cell counts as quieter than this share of the primary's mean power, which is about where f32 ends.
 const QUIETEST: f64 = 1e-11;
@@ -35,7 +35,7 @@ impl Weigher {
         }
     }
 
-    pub fn weigh(&self, residual: &Spectra, weights: &mut Grid<f32>) {
+    pub fn weigh(&self, residual: &Spectra, weights: &mut Matrix<f32>) {
         let (bins, last) = (residual.bins, residual.frames() - 1);
         weights.par_runs().for_each(|(first, run)| {
             let mut around = [first.saturating_sub(1), first, first].map(|frame| {
@@ -56,15 +56,15 @@ impl Weigher {
         });
     }
 
-    pub fn weights(&self, residual: &Spectra) -> Grid<f32> {
-        let mut weights = Grid::new(residual.frames(), residual.bins);
+    pub fn weights(&self, residual: &Spectra) -> Matrix<f32> {
+        let mut weights = Matrix::new(residual.frames(), residual.bins);
         self.weigh(residual, &mut weights);
         weights
     }
 }
 
 /// The audio of `spectra` with the power of each cell multiplied by its weight.
-pub fn weighted(stft: &Stft, spectra: &Spectra, weights: &Grid<f32>, frames: usize) -> Vec<f32> {
+pub fn weighted(stft: &Stft, spectra: &Spectra, weights: &Matrix<f32>, frames: usize) -> Vec<f32> {
     stft.synthesise(frames, |frame, spectrum| {
         let factors = spectra.row(frame).iter().zip(weights.row(frame));
         vectorised!(
@@ -89,7 +89,7 @@ fn spread_power(spectrum: &[Complex32], powers: &mut [f32]) {
 }
 
 /// For each frame, the sum of the logarithms of its weights: the likelihood of the residual, but for a constant.
-pub fn log_likelihoods(weights: &Grid<f32>) -> Vec<f64> {
+pub fn log_likelihoods(weights: &Matrix<f32>) -> Vec<f64> {
     // A product of a few weights at a time cannot leave the range of f64, and saves most of the logarithms.
     let log = |run: &[f32]| run.iter().map(|&weight| f64::from(weight)).product::<f64>().ln();
     let frame = |row: &[f32]| if row[0] > 0.0 { row.chunks(12).map(log).sum() } else { 0.0 };

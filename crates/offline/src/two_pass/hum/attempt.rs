@@ -10,13 +10,13 @@ use unhum_dsp::fft::Complex32;
 
 use super::{
     harmonic::{Coverage, Harmonic},
-    lock::Lock,
-    sway,
-    sway::Swaying,
+    lock::PhaseLock,
+    modulation,
+    modulation::Modulation,
 };
 use crate::two_pass::{
-    leftovers::{CELLS, Leftovers},
-    pieces::Span,
+    pieces::PieceBounds,
+    score_test::{CELLS, ScoreTest},
     spectra::{Spectra, difference},
 };
 
@@ -26,16 +26,16 @@ const PROBABLE: f64 = 5.0;
 const FINAL_ROUNDS: usize = 3;
 
 /// A phase, and the harmonics as they look under it.
-pub struct Attempt {
-    pub lock: Lock,
+pub struct HumAttempt {
+    pub lock: PhaseLock,
     pub coverage: Coverage,
     pub harmonics: Vec<Harmonic>,
     pub spares_a_loop: bool,
 }
 
-impl Attempt {
+impl HumAttempt {
     /// Unless it `may_depart`, the phase stays the one that `lock` starts from.
-    pub fn new(mut lock: Lock, signal: &[f32], span: &Span, may_depart: bool) -> Option<Self> {
+    pub fn new(mut lock: PhaseLock, signal: &[f32], span: &PieceBounds, may_depart: bool) -> Option<Self> {
         let orders = Some(lock.phase.orders()).filter(|&orders| orders > 0)?;
         let coverage = Coverage::new(&lock.phase.usable(signal, &span.trusted));
         let amplitudes = lock.phase.observe(signal, orders);
@@ -126,39 +126,39 @@ impl Attempt {
         }
         self.fit_steady(&amplitudes, 1);
         self.harmonics.par_iter_mut().with_min_len(8).for_each(|harmonic| {
-            harmonic.choose_view(&self.coverage);
+            harmonic.choose_resolution(&self.coverage);
             (0..FINAL_ROUNDS).for_each(|_| harmonic.fit_steady(&self.coverage));
         });
     }
 
-    pub fn leftovers(&self) -> Leftovers {
-        let mut leftovers = Leftovers::new(self.harmonics.len(), self.coverage.observations());
+    pub fn score_test(&self) -> ScoreTest {
+        let mut score_test = ScoreTest::new(self.harmonics.len(), self.coverage.observations());
         for (row, harmonic) in self.harmonics.iter().enumerate() {
             for (knot, (error, information)) in
                 harmonic.residual.iter().zip(&harmonic.information).enumerate()
             {
                 let cell = knot * CELLS / harmonic.residual.len();
-                leftovers.cross.row_mut(cell)[row] += error * information;
-                leftovers.information.row_mut(cell)[row] += information;
+                score_test.cross.row_mut(cell)[row] += error * information;
+                score_test.information.row_mut(cell)[row] += information;
             }
             // All that are there count alike, as a change in one alone is a note. With none, the low ones count.
-            leftovers.importance[row] =
+            score_test.importance[row] =
                 f32::from(harmonic.significance() > CERTAIN) + 1e-6 / (row + 1) as f32;
         }
-        leftovers
+        score_test
     }
 
     /// The gains to subtract.
-    pub fn finish(&mut self, may_sway: bool) -> (Spectra, Swaying) {
+    pub fn finish(&mut self, may_modulate: bool) -> (Spectra, Modulation) {
         let knots = self.lock.base.len();
         let is_there = |harmonic: &Harmonic| harmonic.significance() > PROBABLE;
         let rows: Vec<usize> =
             (0..self.harmonics.len()).filter(|&row| is_there(&self.harmonics[row])).collect();
         let present = self.harmonics.iter_mut().filter(|harmonic| is_there(harmonic)).collect();
-        let swaying = if may_sway {
-            sway::fit(present, &self.coverage, self.lock.knot_seconds)
+        let modulation = if may_modulate {
+            modulation::fit(present, &self.coverage, self.lock.knot_seconds)
         } else {
-            Swaying { freedom: 2.0 * rows.len() as f64, is_shared: false }
+            Modulation { freedom: 2.0 * rows.len() as f64, is_shared: false }
         };
         let mut gains = Spectra::new(rows.last().map_or(0, |last| last + 1), knots);
         for row in rows {
@@ -170,6 +170,6 @@ impl Attempt {
                 .zip(&harmonic.gains)
                 .for_each(|(gain, own): (&mut Complex32, _)| *gain = own * belief);
         }
-        (gains, swaying)
+        (gains, modulation)
     }
 }

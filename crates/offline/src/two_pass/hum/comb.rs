@@ -19,12 +19,12 @@ const MOST_ORDERS: usize = 400;
 
 /// The phase of the fundamental, in radians, at every `hop` frames.
 #[derive(Clone)]
-pub struct Phase {
+pub struct PhaseTrack {
     pub hop: usize,
     pub angles: Vec<f64>,
 }
 
-impl Phase {
+impl PhaseTrack {
     /// Knots for `frames` frames, two cycles or about 40 ms apart, whichever is longer.
     pub fn new(rate_hz: f64, hertz: f64, frames: usize, angle_at: impl FnMut(f64) -> f64) -> Self {
         let hop = (2.0 * (hertz / 55.0).round().max(1.0) * rate_hz / hertz).round() as usize;

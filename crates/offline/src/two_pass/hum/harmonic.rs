@@ -10,13 +10,13 @@ use unhum_dsp::fft::{Complex32, hann};
 use super::comb::WINDOW_KNOTS;
 use crate::two_pass::{smoother::best, spectra::vectorised};
 
-/// A longer view must tell this many times more to be taken, as it is also slower to follow a change.
-const LONGER_VIEW_ADVANTAGE: f64 = 2.5;
+/// A longer window must tell this many times more to be taken, as it is also slower to follow a change.
+const LONGER_WINDOW_ADVANTAGE: f64 = 2.5;
 /// No harmonic is trusted to be steadier than this share of its power.
 const STEADIEST: f32 = 1e-9;
 
-/// A way of looking at the residual. A short view sees between syllables, a long one past a held note nearby.
-struct View {
+/// A way of looking at the residual. A short window sees between syllables, a long one past a held note nearby.
+struct Resolution {
     taper: Vec<f32>,
     /// Averages the residual's power over a few independent values.
     power_taper: Vec<f32>,
@@ -24,12 +24,12 @@ struct View {
     independence: f32,
 }
 
-/// The first view judges whether there is hum, and averages the power for longer so that chance does not pass for it.
-static VIEWS: LazyLock<[View; 4]> = LazyLock::new(|| {
+/// The first window judges whether there is hum, and averages the power for longer so that chance does not pass for it.
+static RESOLUTIONS: LazyLock<[Resolution; 4]> = LazyLock::new(|| {
     let taper = |knots: usize| hann(knots)[1..].iter().map(|tap| 2.0 * tap / knots as f32).collect();
     [(2, 8), (2, 6), (6, 10), (16, 28)].map(|(knots, power_knots)| {
         let length = (WINDOW_KNOTS as f32).hypot(knots as f32 - 2.0);
-        View { taper: taper(knots), power_taper: taper(power_knots), independence: 1.5 / length }
+        Resolution { taper: taper(knots), power_taper: taper(power_knots), independence: 1.5 / length }
     })
 });
 
@@ -44,23 +44,24 @@ fn blurred<T: Copy + Default + AddAssign + Mul<f32, Output = T>>(values: &[T], k
     sums
 }
 
-/// Which knots each view can use, worked out once for all harmonics.
+/// Which knots each window can use, worked out once for all harmonics.
 pub struct Coverage {
     usable: Vec<f32>,
-    /// For each view: one where all of its taper is usable, and that times the usable share of its power taper.
-    views: Vec<(Vec<f32>, Vec<f32>)>,
+    /// For each window: one where all of its taper is usable, and that times the usable share of its power taper.
+    resolutions: Vec<(Vec<f32>, Vec<f32>)>,
 }
 
 impl Coverage {
     pub fn new(usable: &[bool]) -> Self {
         let usable: Vec<f32> = usable.iter().map(|&usable| f32::from(usable)).collect();
-        let of_view = |view: &View| {
+        let at_resolution = |resolution: &Resolution| {
             let whole: Vec<f32> =
-                blurred(&usable, &view.taper).iter().map(|&share| f32::from(share > 0.999)).collect();
-            let shares = blurred(&whole, &view.power_taper).iter().zip(&whole).map(|(a, b)| a * b).collect();
+                blurred(&usable, &resolution.taper).iter().map(|&share| f32::from(share > 0.999)).collect();
+            let shares =
+                blurred(&whole, &resolution.power_taper).iter().zip(&whole).map(|(a, b)| a * b).collect();
             (whole, shares)
         };
-        Self { views: VIEWS.iter().map(of_view).collect(), usable }
+        Self { resolutions: RESOLUTIONS.iter().map(at_resolution).collect(), usable }
     }
 
     /// What was observed of a harmonic, with zero at the knots that are of no use.
@@ -70,7 +71,7 @@ impl Coverage {
 
     /// How many independent values the knots amount to.
     pub fn observations(&self) -> f32 {
-        self.usable.iter().sum::<f32>() * VIEWS[0].independence
+        self.usable.iter().sum::<f32>() * RESOLUTIONS[0].independence
     }
 }
 
@@ -79,11 +80,11 @@ pub struct Harmonic {
     /// What was observed at each knot, with the mains phase turned out of it.
     pub seen: Vec<Complex32>,
     pub gains: Vec<Complex32>,
-    /// `seen` less `gains`, through the view.
+    /// `seen` less `gains`, through the window.
     pub residual: Vec<Complex32>,
     /// The inverse of the variance that each knot's residual counts with.
     pub information: Vec<f32>,
-    view: usize,
+    resolution: usize,
 }
 
 impl Harmonic {
@@ -94,7 +95,7 @@ impl Harmonic {
             gains: zeros.clone(),
             residual: zeros,
             information: vec![0.0; knots],
-            view: 0,
+            resolution: 0,
         }
     }
 
@@ -105,49 +106,50 @@ impl Harmonic {
 
     /// Brings `residual` and `information` up to date.
     pub fn weigh(&mut self, coverage: &Coverage) {
-        let (view, (whole, shares)) = (&VIEWS[self.view], &coverage.views[self.view]);
+        let (resolution, (whole, shares)) =
+            (&RESOLUTIONS[self.resolution], &coverage.resolutions[self.resolution]);
         let errors = self.seen.iter().zip(&self.gains).zip(&coverage.usable);
         self.residual = blurred(
             &errors.map(|((seen, gain), usable)| (seen - gain) * usable).collect::<Vec<_>>(),
-            &view.taper,
+            &resolution.taper,
         );
         let powers: Vec<f32> =
             self.residual.iter().zip(whole).map(|(error, whole)| error.norm_sqr() * whole).collect();
         let floor = STEADIEST * self.gains[self.gains.len() / 2].norm_sqr() + 1e-20;
-        self.information = blurred(&powers, &view.power_taper);
+        self.information = blurred(&powers, &resolution.power_taper);
         vectorised!(for (cell, share) in self.information.iter_mut().zip(shares) {
-            *cell = view.independence * share / (*cell + floor);
+            *cell = resolution.independence * share / (*cell + floor);
         });
     }
 
-    /// Takes the view that tells most.
-    pub fn choose_view(&mut self, coverage: &Coverage) {
-        let worth = [1, 2, 3].map(|view| {
-            self.view = view;
+    /// Takes the window that tells most.
+    pub fn choose_resolution(&mut self, coverage: &Coverage) {
+        let worth = [1, 2, 3].map(|resolution| {
+            self.resolution = resolution;
             self.weigh(coverage);
-            self.total_information() / LONGER_VIEW_ADVANTAGE.powi(view as i32)
+            self.total_information() / LONGER_WINDOW_ADVANTAGE.powi(resolution as i32)
         });
-        self.view = 1 + best(worth);
+        self.resolution = 1 + best(worth);
         self.weigh(coverage);
     }
 
-    /// Takes the longest view, and trusts all of its knots alike.
+    /// Takes the longest window, and trusts all of its knots alike.
     pub fn forget_weights(&mut self, coverage: &Coverage) {
-        self.view = VIEWS.len() - 1;
+        self.resolution = RESOLUTIONS.len() - 1;
         self.weigh(coverage);
         let mean = (self.total_information() / self.information.len() as f64) as f32;
         self.information.iter_mut().filter(|cell| **cell > 0.0).for_each(|cell| *cell = mean);
     }
 
-    /// How small the residual is in all the views together, as a logarithm. The best view is taken.
+    /// How small the residual is in all the windows together, as a logarithm. The best window is taken.
     pub fn likelihood(&mut self, coverage: &Coverage) -> f32 {
-        let in_view = |view: usize| {
-            self.view = view;
+        let at_resolution = |resolution: usize| {
+            self.resolution = resolution;
             self.weigh(coverage);
             self.information.iter().filter(|&&cell| cell > 0.0).map(|cell| cell.ln()).sum::<f32>()
         };
-        let total = (1..VIEWS.len()).map(in_view).sum();
-        self.choose_view(coverage);
+        let total = (1..RESOLUTIONS.len()).map(at_resolution).sum();
+        self.choose_resolution(coverage);
         total
     }
 
@@ -184,7 +186,7 @@ impl Harmonic {
             .sum()
     }
 
-    /// The gain at each knot as the view shows it.
+    /// The gain at each knot as the window shows it.
     pub fn observed(&self) -> impl Iterator<Item = Complex32> {
         self.gains.iter().zip(&self.residual).map(|(gain, error)| gain + error)
     }

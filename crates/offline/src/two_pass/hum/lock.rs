@@ -4,11 +4,11 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::{
-    comb::Phase,
+    comb::PhaseTrack,
     harmonic::{Coverage, Harmonic},
 };
 use crate::two_pass::{
-    smoother::{Series, best, roughnesses},
+    smoother::{Observations, best, roughnesses},
     spectra::Spectra,
 };
 
@@ -20,9 +20,9 @@ const DEPARTURE_COST: f64 = 12.0;
 const FAINTEST: f64 = 8.0;
 
 /// A mains phase, as a smooth departure from a base.
-pub struct Lock {
+pub struct PhaseLock {
     pub base: Vec<f64>,
-    pub phase: Phase,
+    pub phase: PhaseTrack,
     /// Whether the base is the phase of the reference, and not just a steady frequency.
     pub is_guided: bool,
     pub knot_seconds: f64,
@@ -30,7 +30,7 @@ pub struct Lock {
     pub freedom: f64,
 }
 
-impl Lock {
+impl PhaseLock {
     /// The standard deviation of the phase around its base, in radians.
     pub fn departure(&self) -> f64 {
         let departures = || self.phase.angles.iter().zip(&self.base).map(|(angle, base)| angle - base);
@@ -89,20 +89,21 @@ impl Lock {
         if information.iter().all(|&total| total == 0.0) {
             return 0.0;
         }
-        let mut series = Series { values, information, level_doubt: 100.0, slope_doubt: 0.0 };
+        let mut observations =
+            Observations { values, information, level_variance: 100.0, slope_variance: 0.0 };
         let choices = roughnesses(WANDER.0, WANDER.1).map(|wander| wander * self.knot_seconds.powi(3));
-        let level = series.evidence(&choices);
+        let level = observations.evidence(&choices);
         // Clocks that differ give a departure that is a straight line.
-        let slope_doubt = self.knot_seconds.powi(2);
-        series.slope_doubt = slope_doubt;
-        let choice = best(series.evidence(&choices));
+        let slope_variance = self.knot_seconds.powi(2);
+        observations.slope_variance = slope_variance;
+        let choice = best(observations.evidence(&choices));
         let stays = level[best(level)] < DEPARTURE_COST;
-        series.slope_doubt = if stays { 0.0 } else { slope_doubt };
+        observations.slope_variance = if stays { 0.0 } else { slope_variance };
         let roughness = if stays { 0.0 } else { choices[choice] };
-        self.freedom = if stays { 0.0 } else { series.freedom(roughness) };
+        self.freedom = if stays { 0.0 } else { observations.freedom(roughness) };
         let mut change = 0.0;
         for ((angle, base), departure) in
-            self.phase.angles.iter_mut().zip(&self.base).zip(series.curve(roughness))
+            self.phase.angles.iter_mut().zip(&self.base).zip(observations.curve(roughness))
         {
             change += (base + departure.re - *angle).powi(2);
             *angle = base + departure.re;

@@ -23,14 +23,14 @@ const FARTHEST_MOVE: usize = 30;
 /// A track with fewer votes than this in its average frame is not worth a closer look.
 const FEWEST_VOTES: f32 = 0.6;
 
-pub struct Track {
+pub struct FrequencyTrack {
     pub hop: usize,
     /// The frequency at every `hop` frames.
     pub hertz: Vec<f64>,
     votes: f32,
 }
 
-impl Track {
+impl FrequencyTrack {
     pub fn hertz_at(&self, frame: f64) -> f64 {
         let place = (frame / self.hop as f64).clamp(0.0, (self.hertz.len() - 1) as f64);
         let (below, above) = (self.hertz[place as usize], self.hertz[place.ceil() as usize]);
@@ -38,14 +38,14 @@ impl Track {
     }
 }
 
-struct Tone {
+struct SpectralPeak {
     hertz: f64,
-    doubt_hz: f64,
+    spread_hz: f64,
     votes: f32,
 }
 
 /// The likeliest track near `mains_hz`, or else near 50 or 60 Hz.
-pub fn track(rate_hz: f64, signal: &[f32], mains_hz: Option<f64>) -> Option<Track> {
+pub fn track(rate_hz: f64, signal: &[f32], mains_hz: Option<f64>) -> Option<FrequencyTrack> {
     let (nominals, range) =
         mains_hz.map_or((USUAL_MAINS_HZ.to_vec(), SEARCH_RANGE), |hertz| (vec![hertz], NAMED_RANGE));
     let frames = (rate_hz * (60.0 / nominals[0]).max(0.5)).min(signal.len() as f64 / 2.0);
@@ -54,7 +54,7 @@ pub fn track(rate_hz: f64, signal: &[f32], mains_hz: Option<f64>) -> Option<Trac
     let bins = stft.bins().min((nominals[0] * HIGHEST_ORDER / bin_hz) as usize + 3);
     let mut spectra = Spectra::new(signal.len().div_ceil(stft.hop()) + 1, bins);
     stft.analyse(signal, &mut spectra);
-    let frames: Vec<Vec<Tone>> = (0..spectra.frames())
+    let frames: Vec<Vec<SpectralPeak>> = (0..spectra.frames())
         .into_par_iter()
         .map(|frame| {
             tones(
@@ -68,7 +68,7 @@ pub fn track(rate_hz: f64, signal: &[f32], mains_hz: Option<f64>) -> Option<Trac
         let choices: Vec<f64> =
             (-steps..=steps).map(|step| nominal * (1.0 + STEP * f64::from(step))).collect();
         let (path, votes) = likeliest_path(frames.iter().map(|tones| votes(tones, &choices)));
-        Track {
+        FrequencyTrack {
             hop: stft.hop(),
             hertz: path.iter().map(|&choice| choices[choice]).collect(),
             votes: votes / frames.len() as f32,
@@ -79,7 +79,7 @@ pub fn track(rate_hz: f64, signal: &[f32], mains_hz: Option<f64>) -> Option<Trac
 }
 
 /// The peaks of a spectrum of logarithmic powers, placed between its bins by a parabola.
-fn tones(levels: &[f32], bin_hz: f64) -> Vec<Tone> {
+fn tones(levels: &[f32], bin_hz: f64) -> Vec<SpectralPeak> {
     let tone = |(below, three): (usize, &[f32])| {
         if three[1] <= three[0] || three[1] <= three[2] {
             return None;
@@ -87,9 +87,9 @@ fn tones(levels: &[f32], bin_hz: f64) -> Vec<Tone> {
         let around = &levels[below.saturating_sub(15)..levels.len().min(below + 18)];
         let prominence = three[1] - around.iter().sum::<f32>() / around.len() as f32;
         let offset = 0.5 * (three[0] - three[2]) / (three[0] - 2.0 * three[1] + three[2]);
-        (prominence > TONE_PROMINENCE).then(|| Tone {
+        (prominence > TONE_PROMINENCE).then(|| SpectralPeak {
             hertz: ((below + 1) as f64 + f64::from(offset)) * bin_hz,
-            doubt_hz: bin_hz * f64::from(0.04 + (-0.5 * prominence).exp()),
+            spread_hz: bin_hz * f64::from(0.04 + (-0.5 * prominence).exp()),
             votes: (prominence - TONE_PROMINENCE + 0.5).min(MOST_VOTES),
         })
     };
@@ -97,7 +97,7 @@ fn tones(levels: &[f32], bin_hz: f64) -> Vec<Tone> {
 }
 
 /// How well each choice of fundamental explains the tones.
-fn votes(tones: &[Tone], choices: &[f64]) -> Vec<f32> {
+fn votes(tones: &[SpectralPeak], choices: &[f64]) -> Vec<f32> {
     let mut votes = vec![0.0; choices.len()];
     let step_hz = choices[1] - choices[0];
     for tone in tones {
@@ -105,7 +105,7 @@ fn votes(tones: &[Tone], choices: &[f64]) -> Vec<f32> {
             (tone.hertz / choices[choices.len() - 1]).ceil() as u32..=(tone.hertz / choices[0]) as u32;
         for order in orders.map(f64::from) {
             let (centre, width) =
-                ((tone.hertz / order - choices[0]) / step_hz, 1.0 + tone.doubt_hz / order / step_hz);
+                ((tone.hertz / order - choices[0]) / step_hz, 1.0 + tone.spread_hz / order / step_hz);
             let near = votes
                 .iter_mut()
                 .enumerate()

@@ -12,11 +12,11 @@ use unhum_dsp::{
 };
 
 use super::{
-    source::{Source, fine_spectrum, pool},
+    input::{PathInput, fine_spectrum, pool},
     tiles::Tiles,
 };
 use crate::two_pass::{
-    spectra::{Grid, add_scaled, planned, vectorised},
+    spectra::{Matrix, add_scaled, planned, vectorised},
     weights::weighted,
 };
 
@@ -38,21 +38,21 @@ pub struct Curvature {
 
 impl Curvature {
     /// `is_exact` weighs the reference in time as well as in frequency, which costs a pass over the audio.
-    pub fn new(source: &Source, weights: &Grid<f32>, is_exact: bool) -> Self {
-        let (shape, bins, bands) = (source.shape, weights.bins, source.shape.bands);
-        let lags = source.lags();
+    pub fn new(input: &PathInput, weights: &Matrix<f32>, is_exact: bool) -> Self {
+        let (layout, bins, bands) = (input.layout, weights.bins, input.layout.bands);
+        let lags = input.lags();
         let sums = weights.totals(lags * bins, |frame, totals| {
             for (age, totals) in totals.chunks_exact_mut(bins).enumerate() {
-                add_products(totals, weights.row(frame), source.powers.row(frame + lags - 1 - age));
+                add_products(totals, weights.row(frame), input.powers.row(frame + lags - 1 - age));
             }
         });
-        let unlagged = lags - 1 - source.early_frames;
+        let unlagged = lags - 1 - input.early_frames;
         let spectrum = if is_exact {
-            weighted_spectrum(source, weights)
+            weighted_spectrum(input, weights)
         } else {
-            mean_weighted_spectrum(source, &sums[unlagged * bins..][..bins])
+            mean_weighted_spectrum(input, &sums[unlagged * bins..][..bins])
         };
-        let autocorrelation = autocorrelation(source, &spectrum);
+        let autocorrelation = autocorrelation(input, &spectrum);
         let mut tiles = Tiles::new(bands);
         let least = (WEAKEST_BAND * autocorrelation[0]).max(1e-20);
         let band_powers = tiles.band_powers(&autocorrelation);
@@ -60,8 +60,8 @@ impl Curvature {
         let pooled: Vec<Vec<f32>> = sums.chunks_exact(bins).map(|row| pool(row, bands)).collect();
         let at_age = |age: usize| &pooled[age];
         let (mut scales, mut information) = (Vec::new(), Vec::new());
-        for row in 0..shape.rows() {
-            let age = source.age(row);
+        for row in 0..layout.rows() {
+            let age = input.age(row);
             let (below, above) = (at_age(age as usize), at_age(age.ceil() as usize));
             for (band, power) in band_powers.iter().enumerate() {
                 let lagged = below[band] + age.fract() * (above[band] - below[band]);
@@ -76,34 +76,34 @@ impl Curvature {
     /// Adds to each cell's variance the error that the path's own uncertainty puts there. Without this, a long
     /// path fits a few quiet cells exactly, which then seem infinitely trustworthy.
     /// Returns the energy of that error in all the cells.
-    pub fn temper(&self, source: &Source, ratios: &[f32], weights: &mut Grid<f32>) -> f64 {
-        let (bins, bands, lags) = (weights.bins, source.shape.bands, source.lags());
+    pub fn add_misalignment(&self, input: &PathInput, ratios: &[f32], weights: &mut Matrix<f32>) -> f64 {
+        let (bins, bands, lags) = (weights.bins, input.layout.bands, input.lags());
         let width = (bins - 1) / bands;
-        let mut doubts = Grid::<f32>::new(lags, bins);
+        let mut variances = Matrix::<f32>::new(lags, bins);
         for (cell, ratio) in ratios.iter().enumerate().filter(|(_, ratio)| **ratio > 0.0) {
-            let doubt = ratio / (1.0 + ratio) / self.information[cell] * bands as f32;
-            let row = doubts.row_mut(source.age(cell / bands).round() as usize);
-            row[cell % bands * width..][..width].iter_mut().for_each(|total| *total += doubt);
+            let variance = ratio / (1.0 + ratio) / self.information[cell] * bands as f32;
+            let row = variances.row_mut(input.age(cell / bands).round() as usize);
+            row[cell % bands * width..][..width].iter_mut().for_each(|total| *total += variance);
         }
         let ages: Vec<usize> =
-            (0..lags).filter(|&age| doubts.row(age).iter().any(|&doubt| doubt > 0.0)).collect();
+            (0..lags).filter(|&age| variances.row(age).iter().any(|&variance| variance > 0.0)).collect();
         weights.par_runs().for_each(|(first, run)| {
             let mut errors = vec![0.0; bins];
             for (frame, row) in (first..).zip(run.chunks_exact_mut(bins)) {
                 errors.fill(0.0);
                 for &age in &ages {
-                    add_products(&mut errors, doubts.row(age), source.powers.row(frame + lags - 1 - age));
+                    add_products(&mut errors, variances.row(age), input.powers.row(frame + lags - 1 - age));
                 }
                 vectorised!(
                     row.iter_mut().zip(&errors).for_each(|(weight, error)| *weight /= 1.0 + *weight * error)
                 );
             }
         });
-        ages.iter().map(|&age| dot(doubts.row(age), &source.coarse_spectrum)).sum()
+        ages.iter().map(|&age| dot(variances.row(age), &input.coarse_spectrum)).sum()
     }
 
     /// The model, cut down to some rows of tiles.
-    pub fn over(&self, rows: Range<usize>) -> Section<'_> {
+    pub fn over(&self, rows: Range<usize>) -> CurvatureSection<'_> {
         let bands = self.tiles.bands();
         let taps = (rows.len() + 1) * bands;
         let size = (2 * taps).next_power_of_two();
@@ -115,7 +115,7 @@ impl Curvature {
         let mut spectrum = vec![Complex32::ZERO; fft.bins()];
         fft.forward(&mut samples, &mut spectrum);
         let cells = rows.start * bands..rows.end * bands;
-        Section {
+        CurvatureSection {
             tiles: self.tiles.clone(),
             scales: &self.scales[cells.clone()],
             information: &self.information[cells],
@@ -132,16 +132,16 @@ fn add_products(totals: &mut [f32], one: &[f32], other: &[f32]) {
 }
 
 /// The fine spectrum of the reference as the weights see it.
-fn weighted_spectrum(source: &Source, weights: &Grid<f32>) -> Vec<f32> {
-    let audio = weighted(&source.stft, &source.stft.spectra(source.aligned()), weights, source.shape.frames);
-    fine_spectrum(source.shape, &audio)
+fn weighted_spectrum(input: &PathInput, weights: &Matrix<f32>) -> Vec<f32> {
+    let audio = weighted(&input.stft, &input.stft.spectra(input.aligned()), weights, input.layout.frames);
+    fine_spectrum(input.layout, &audio)
 }
 
 /// The same from the product of the weights with the reference's power in each bin, as if they held still. That costs
 /// nothing, but makes a loud note far too stiff when the weight of its bin lies in the rests.
-fn mean_weighted_spectrum(source: &Source, weighted_powers: &[f32]) -> Vec<f32> {
+fn mean_weighted_spectrum(input: &PathInput, weighted_powers: &[f32]) -> Vec<f32> {
     let last = weighted_powers.len() - 1;
-    let mean_weight = |bin: usize| weighted_powers[bin] / (source.coarse_spectrum[bin] + 1e-20);
+    let mean_weight = |bin: usize| weighted_powers[bin] / (input.coarse_spectrum[bin] + 1e-20);
     // A tone spills into the bins on either side of its own.
     let spilt: Vec<f32> = (0..=last)
         .map(|bin| {
@@ -149,18 +149,18 @@ fn mean_weighted_spectrum(source: &Source, weighted_powers: &[f32]) -> Vec<f32> 
                 / 6.0
         })
         .collect();
-    let step = last as f32 / source.shape.taps as f32;
+    let step = last as f32 / input.layout.taps as f32;
     let weighted = |(index, power): (usize, &f32)| {
         let place = index as f32 * step;
         let (bin, share) = (place as usize, place - (place as usize) as f32);
         power * (spilt[bin] * (1.0 - share) + spilt[last.min(bin + 1)] * share)
     };
-    source.fine_spectrum.iter().enumerate().map(weighted).collect()
+    input.fine_spectrum.iter().enumerate().map(weighted).collect()
 }
 
-fn autocorrelation(source: &Source, powers: &[f32]) -> Vec<f32> {
-    let size = 2 * source.shape.taps;
-    let scale = source.stft.hop() as f32 / size as f32;
+fn autocorrelation(input: &PathInput, powers: &[f32]) -> Vec<f32> {
+    let size = 2 * input.layout.taps;
+    let scale = input.stft.hop() as f32 / size as f32;
     let mut spectrum: Vec<Complex32> = powers.iter().map(|power| Complex32::from(scale * power)).collect();
     let mut lags = vec![0.0; size];
     planned(size).inverse(&mut spectrum, &mut lags);
@@ -168,7 +168,7 @@ fn autocorrelation(source: &Source, powers: &[f32]) -> Vec<f32> {
     lags
 }
 
-pub struct Section<'a> {
+pub struct CurvatureSection<'a> {
     tiles: Tiles,
     scales: &'a [f32],
     information: &'a [f32],
@@ -178,7 +178,7 @@ pub struct Section<'a> {
     spectrum: Vec<Complex32>,
 }
 
-impl Section<'_> {
+impl CurvatureSection<'_> {
     /// The curvature times `direction`.
     pub fn apply(&mut self, direction: &[f32]) -> Vec<f32> {
         let mut cells: Vec<f32> =
@@ -197,12 +197,14 @@ impl Section<'_> {
     pub fn step(&mut self, path: &[f32], gradient: &[f32], ratios: &[f32]) -> Vec<f32> {
         let each = |value: &dyn Fn(usize) -> f32| -> Vec<f32> { (0..path.len()).map(value).collect() };
         let open = |cell: usize| ratios[cell] > 0.0;
-        let stiffness = each(&|cell| if open(cell) { self.information[cell] / ratios[cell] } else { 0.0 });
-        let ease =
-            each(&|cell| if open(cell) { 1.0 / (self.information[cell] + stiffness[cell]) } else { 0.0 });
+        let prior_precision =
+            each(&|cell| if open(cell) { self.information[cell] / ratios[cell] } else { 0.0 });
+        let ease = each(&|cell| {
+            if open(cell) { 1.0 / (self.information[cell] + prior_precision[cell]) } else { 0.0 }
+        });
         let mut step = each(&|cell| if open(cell) { 0.0 } else { -path[cell] });
         let pushed = self.apply(&step);
-        let mut error = each(&|cell| gradient[cell] - pushed[cell] - stiffness[cell] * path[cell]);
+        let mut error = each(&|cell| gradient[cell] - pushed[cell] - prior_precision[cell] * path[cell]);
         let mut direction = vec![0.0; path.len()];
         let (mut last_size, mut gained) = (f64::INFINITY, 0.0);
         for _ in 0..MOST_ITERATIONS {
@@ -214,7 +216,7 @@ impl Section<'_> {
             let kept = (size / last_size) as f32;
             direction.iter_mut().zip(&eased).for_each(|(cell, eased)| *cell = eased + kept * *cell);
             let mut pushed = self.apply(&direction);
-            pushed.iter_mut().zip(&stiffness).zip(&direction).for_each(|((cell, a), b)| *cell += a * b);
+            pushed.iter_mut().zip(&prior_precision).zip(&direction).for_each(|((cell, a), b)| *cell += a * b);
             let curvature = dot(&pushed, &direction);
             if curvature <= 0.0 {
                 break;

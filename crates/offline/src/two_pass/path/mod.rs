@@ -4,14 +4,14 @@
 
 mod convolver;
 mod curvature;
+mod input;
 mod prior;
-mod source;
 mod tiles;
 
 use std::ops::Range;
 
+pub use input::{PathInput, PathLayout};
 use rayon::prelude::*;
-pub use source::{Shape, Source};
 use unhum_dsp::{
     lanes::LANES,
     level::{dot, energy},
@@ -25,7 +25,7 @@ use self::{
 };
 use super::{
     smoother::best,
-    spectra::{Grid, Spectra, add_scaled, difference, vectorised},
+    spectra::{Matrix, Spectra, add_scaled, difference, vectorised},
     weights::Weigher,
 };
 
@@ -45,7 +45,7 @@ const SHUT_RATIO: f32 = 0.1;
 
 #[derive(Clone)]
 pub struct Path {
-    pub shape: Shape,
+    pub layout: PathLayout,
     tiles: Vec<f32>,
     /// The taps that stand out from chance.
     pub significant: Range<usize>,
@@ -55,29 +55,29 @@ pub struct Path {
 
 impl Path {
     pub fn taps(&self) -> Vec<f32> {
-        let mut taps = vec![0.0; self.shape.taps];
-        Tiles::new(self.shape.bands).synthesise(&self.tiles, &mut taps);
+        let mut taps = vec![0.0; self.layout.taps];
+        Tiles::new(self.layout.bands).synthesise(&self.tiles, &mut taps);
         taps
     }
 
     /// By how many frames the strongest tap is later than the alignment.
     pub fn strongest_lag(&self) -> f64 {
-        best(self.taps().iter().map(|tap| tap.abs().into())) as f64 - self.shape.lead() as f64
+        best(self.taps().iter().map(|tap| tap.abs().into())) as f64 - self.layout.lead() as f64
     }
 
     /// The energy of the taps more than `reach` before the strongest, over that of those as far after it.
     pub fn early_share(&self, reach: usize) -> f64 {
-        let (taps, strongest) = (self.taps(), (self.strongest_lag() + self.shape.lead() as f64) as usize);
+        let (taps, strongest) = (self.taps(), (self.strongest_lag() + self.layout.lead() as f64) as usize);
         let (early, late) =
             (&taps[..strongest.saturating_sub(reach)], &taps[taps.len().min(strongest + reach)..]);
         energy(early) / (energy(late) + 1e-30)
     }
 
-    /// Filters a reference that is padded as a `Source`'s is.
+    /// Filters a reference that is padded as a `PathInput`'s is.
     pub fn filter(&self, padded: &[f32]) -> Vec<f32> {
-        let mut noise = vec![0.0; padded.len() - self.shape.taps];
+        let mut noise = vec![0.0; padded.len() - self.layout.taps];
         let taps = self.taps();
-        Convolver::new(padded, self.shape.taps, extent(&taps, |tap| *tap != 0.0), noise.len())
+        Convolver::new(padded, self.layout.taps, extent(&taps, |tap| *tap != 0.0), noise.len())
             .filter(&taps, &mut noise);
         noise
     }
@@ -96,35 +96,35 @@ pub struct Fitted {
     pub is_cut_short: bool,
     pub noise: Vec<f32>,
     pub residual: Spectra,
-    pub weights: Grid<f32>,
+    pub weights: Matrix<f32>,
 }
 
 /// A change of the path, and the spectra of the noise that it adds.
-struct Move {
+struct PathMove {
     tiles: Vec<f32>,
     spectra: Spectra,
 }
 
-/// Fits the path from `source` to `primary`, going on from `start` if that fits within its taps.
-pub fn fit(source: &Source, primary: &[f32], trusted: &Range<usize>, start: Option<&Path>) -> Fitted {
-    let (shape, stft) = (source.shape, &source.stft);
-    let zeros = vec![0.0; shape.rows() * shape.bands];
-    let start = start.filter(|path| path.shape.taps <= shape.taps && path.shape.bands == shape.bands);
-    let mut path = Path { shape, tiles: zeros.clone(), significant: 0..0, freedom: 0.0 };
+/// Fits the path from `input` to `primary`, going on from `start` if that fits within its taps.
+pub fn fit(input: &PathInput, primary: &[f32], trusted: &Range<usize>, start: Option<&Path>) -> Fitted {
+    let (layout, stft) = (input.layout, &input.stft);
+    let zeros = vec![0.0; layout.rows() * layout.bands];
+    let start = start.filter(|path| path.layout.taps <= layout.taps && path.layout.bands == layout.bands);
+    let mut path = Path { layout, tiles: zeros.clone(), significant: 0..0, freedom: 0.0 };
     if let Some(start) = start {
-        path.tiles[shape.lead() - start.shape.lead()..][..start.tiles.len()].copy_from_slice(&start.tiles);
+        path.tiles[layout.lead() - start.layout.lead()..][..start.tiles.len()].copy_from_slice(&start.tiles);
     }
-    let (mut audio, mut taps) = (vec![0.0; shape.frames], path.taps());
+    let (mut audio, mut taps) = (vec![0.0; layout.frames], path.taps());
     let mut residual = if start.is_some() {
-        source.filter(&taps, &mut audio);
+        input.filter(&taps, &mut audio);
         stft.spectra(&difference(primary, &audio))
     } else {
         stft.spectra(primary)
     };
     let weigher = Weigher::new(stft, primary, trusted.clone());
     let mut weights = weigher.weights(&residual);
-    let mut transform = Tiles::new(shape.bands);
-    let mut moves = [(); 2].map(|()| Move { tiles: zeros.clone(), spectra: stft.grid(shape.frames) });
+    let mut transform = Tiles::new(layout.bands);
+    let mut moves = [(); 2].map(|()| PathMove { tiles: zeros.clone(), spectra: stft.grid(layout.frames) });
     let mut gradient = zeros.clone();
 
     let (mut is_cut_short, mut is_slow) = (false, false);
@@ -132,18 +132,18 @@ pub fn fit(source: &Source, primary: &[f32], trusted: &Range<usize>, start: Opti
         // The lags open from the strongest arrival outwards. Otherwise a tone, which any lag can cancel, would
         // be spread over all of them.
         let narrowing = if start.is_some() { 0 } else { WIDENING_PASSES.saturating_sub(pass) };
-        let horizon = (shape.rows() >> (2 * narrowing)).max(2);
-        let reach = shape.lead().saturating_sub((horizon + 1) * shape.bands)
-            ..shape.lead() + (horizon + 1) * shape.bands;
+        let horizon = (layout.rows() >> (2 * narrowing)).max(2);
+        let reach = layout.lead().saturating_sub((horizon + 1) * layout.bands)
+            ..layout.lead() + (horizon + 1) * layout.bands;
         stft.transpose(&mut audio, |frame, spectrum| {
             let factors = residual.row(frame).iter().zip(weights.row(frame));
             vectorised!(
                 spectrum.iter_mut().zip(factors).for_each(|(cell, (error, weight))| *cell = error * weight)
             );
         });
-        source.convolver(reach).correlate(&audio, &mut taps);
+        input.convolver(reach).correlate(&audio, &mut taps);
         transform.analyse(&taps, &mut gradient);
-        let curvature = Curvature::new(source, &weights, is_slow);
+        let curvature = Curvature::new(input, &weights, is_slow);
         let (prior, step) = advise(&path, &gradient, &curvature, horizon);
         if prior.rows.is_empty() || pass == 0 && !is_convincing(&path, &step, &prior, &curvature) {
             audio.fill(0.0);
@@ -153,52 +153,52 @@ pub fn fit(source: &Source, primary: &[f32], trusted: &Range<usize>, start: Opti
             }
             return Fitted { path: None, is_cut_short: false, noise: audio, residual, weights };
         }
-        path.significant = prior.rows.start * shape.bands..(prior.rows.end + 1) * shape.bands;
+        path.significant = prior.rows.start * layout.bands..(prior.rows.end + 1) * layout.bands;
         path.freedom = prior.freedom();
 
-        let stiffness: Vec<f32> = curvature
+        let prior_precision: Vec<f32> = curvature
             .information
             .iter()
             .zip(&prior.ratios)
             .map(|(information, ratio)| information / ratio.max(SHUT_RATIO))
             .collect();
         transform.synthesise(&step, &mut taps);
-        source.filter(&taps, &mut audio);
+        input.filter(&taps, &mut audio);
         stft.analyse(&audio, &mut moves[0].spectra);
         moves[0].tiles = step;
-        let lengths = search_plane(&path.tiles, &stiffness, &residual, &weights, &moves);
+        let lengths = search_plane(&path.tiles, &prior_precision, &residual, &weights, &moves);
         let moved = advance(&mut path.tiles, &mut residual, &mut moves, lengths);
         weigher.weigh(&residual, &mut weights);
-        let doubt = curvature.temper(source, &prior.ratios, &mut weights);
-        is_cut_short = tail_energy(source, &path) > TELLING_TAIL * doubt;
-        is_slow |= pass >= WIDENING_PASSES && moved > SLOW * doubt;
+        let misalignment = curvature.add_misalignment(input, &prior.ratios, &mut weights);
+        is_cut_short = tail_energy(input, &path) > TELLING_TAIL * misalignment;
+        is_slow |= pass >= WIDENING_PASSES && moved > SLOW * misalignment;
         // A short step along a good direction means a poor model, not that there is little left to gain.
-        if narrowing == 0 && moved < WORTHWHILE * doubt * f64::from(lengths[0].clamp(0.1, 1.0)) {
+        if narrowing == 0 && moved < WORTHWHILE * misalignment * f64::from(lengths[0].clamp(0.1, 1.0)) {
             break;
         }
     }
-    source.filter(&path.taps(), &mut audio);
+    input.filter(&path.taps(), &mut audio);
     Fitted { path: Some(path), is_cut_short, noise: audio, residual, weights }
 }
 
 /// The energy that the last eighth of the path puts into the spectra.
-fn tail_energy(source: &Source, path: &Path) -> f64 {
-    let bands = path.shape.bands;
-    let powers = source::pool(&source.coarse_spectrum, bands);
-    let tail = &path.tiles[path.shape.rows() * 7 / 8 * bands..];
+fn tail_energy(input: &PathInput, path: &Path) -> f64 {
+    let bands = path.layout.bands;
+    let powers = input::pool(&input.coarse_spectrum, bands);
+    let tail = &path.tiles[path.layout.rows() * 7 / 8 * bands..];
     tail.iter().zip(powers.iter().cycle()).map(|(tile, power)| f64::from(tile * tile * power)).sum::<f64>()
         * bands as f64
 }
 
 /// The prior that the evidence supports, and the step that the model advises under it.
 fn advise(path: &Path, gradient: &[f32], curvature: &Curvature, horizon: usize) -> (Prior, Vec<f32>) {
-    let bands = path.shape.bands;
+    let bands = path.layout.bands;
     let known = || path.tiles.iter().zip(&curvature.information);
     let evidence: Vec<f32> = known()
         .zip(gradient)
         .map(|((tile, information), slope)| (tile + slope / information).powi(2) * information)
         .collect();
-    let prior = Prior::new(path.shape, &evidence, horizon);
+    let prior = Prior::new(path.layout, &evidence, horizon);
     // The model must also see the shut tiles that are not yet back at zero.
     let matters: Vec<bool> = known()
         .zip(&prior.ratios)
@@ -220,7 +220,7 @@ fn advise(path: &Path, gradient: &[f32], curvature: &Curvature, horizon: usize) 
 /// A tone in the reference makes every lag of its band look significant at once, so the tiles cannot be believed
 /// until they are fitted together.
 fn is_convincing(path: &Path, step: &[f32], prior: &Prior, curvature: &Curvature) -> bool {
-    let bands = path.shape.bands;
+    let bands = path.layout.bands;
     let cells = prior.rows.start * bands..prior.rows.end * bands;
     let mut tiles = path.tiles[cells.clone()].to_vec();
     add_scaled(&mut tiles, 1.0, &step[cells.clone()]);
@@ -239,10 +239,10 @@ fn is_convincing(path: &Path, step: &[f32], prior: &Prior, curvature: &Curvature
 /// How far to go along the new move and the last one.
 fn search_plane(
     tiles: &[f32],
-    stiffness: &[f32],
+    prior_precision: &[f32],
     residual: &Spectra,
-    weights: &Grid<f32>,
-    [new, last]: &[Move; 2],
+    weights: &Matrix<f32>,
+    [new, last]: &[PathMove; 2],
 ) -> [f32; 2] {
     let lanes = weights.totals(5 * LANES, |frame, totals| {
         let rows = [residual, &new.spectra, &last.spectra].map(|grid| grid.row(frame).as_chunks::<LANES>().0);
@@ -262,8 +262,8 @@ fn search_plane(
         add_scaled(totals, 1.0, sums.as_flattened());
     });
     let sum = |index: usize| f64::from(lanes[index * LANES..][..LANES].iter().sum::<f32>());
-    let [stiff_new, stiff_last] =
-        [new, last].map(|one| one.tiles.iter().zip(stiffness).map(|(a, b)| a * b).collect::<Vec<f32>>());
+    let [stiff_new, stiff_last] = [new, last]
+        .map(|one| one.tiles.iter().zip(prior_precision).map(|(a, b)| a * b).collect::<Vec<f32>>());
     let slopes = [sum(0) - dot(&stiff_new, tiles), sum(1) - dot(&stiff_last, tiles)];
     let own = sum(2) + dot(&stiff_new, &new.tiles) + 1e-9;
     let joint = sum(3) + dot(&stiff_new, &last.tiles);
@@ -274,7 +274,12 @@ fn search_plane(
 }
 
 /// Takes both moves, and remembers their sum as the last one. Returns the energy of that sum.
-fn advance(tiles: &mut [f32], residual: &mut Spectra, [new, last]: &mut [Move; 2], lengths: [f32; 2]) -> f64 {
+fn advance(
+    tiles: &mut [f32],
+    residual: &mut Spectra,
+    [new, last]: &mut [PathMove; 2],
+    lengths: [f32; 2],
+) -> f64 {
     for ((tile, last), new) in tiles.iter_mut().zip(&mut last.tiles).zip(&new.tiles) {
         *last = lengths[0] * new + lengths[1] * *last;
         *tile += *last;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::source::Shape;
+use super::input::PathLayout;
 
 /// Standard deviations by which a patch must beat chance to extend the path to its lag.
 const FAR_SIGMAS: f32 = 6.0;
@@ -23,17 +23,17 @@ pub struct Prior {
 impl Prior {
     /// `evidence` is each tile's unshrunk estimate squared, over its variance: about one where there is nothing.
     /// Rows further than `horizon` from the strongest arrival stay shut.
-    pub fn new(shape: Shape, evidence: &[f32], horizon: usize) -> Self {
+    pub fn new(layout: PathLayout, evidence: &[f32], horizon: usize) -> Self {
         let mut ratios = vec![0.0; evidence.len()];
-        let (mut first, mut end) = (shape.rows(), 0);
-        let is_near = |row: usize| row.abs_diff(shape.peak_row()) <= horizon;
-        for rows in row_groups(shape).into_iter().filter(|rows| is_near(rows.start) && is_near(rows.end - 1))
+        let (mut first, mut end) = (layout.rows(), 0);
+        let is_near = |row: usize| row.abs_diff(layout.peak_row()) <= horizon;
+        for rows in row_groups(layout).into_iter().filter(|rows| is_near(rows.start) && is_near(rows.end - 1))
         {
             let mut reached = false;
             let mut total = 0.0;
-            for bands in band_groups(shape.bands, (PATCH_TILES).div_ceil(rows.len())) {
+            for bands in band_groups(layout.bands, (PATCH_TILES).div_ceil(rows.len())) {
                 let runs =
-                    rows.clone().map(|row| row * shape.bands + bands.start..row * shape.bands + bands.end);
+                    rows.clone().map(|row| row * layout.bands + bands.start..row * layout.bands + bands.end);
                 let count = (rows.len() * bands.len()) as f32;
                 let sum = runs.clone().flat_map(|run| &evidence[run]).sum::<f32>();
                 let sigmas = sigmas(sum, count);
@@ -43,13 +43,13 @@ impl Prior {
                     runs.for_each(|run| ratios[run].fill((sum / count - 1.0) * SLACK));
                 }
             }
-            if reached || sigmas(total, (rows.len() * shape.bands) as f32) > FAR_SIGMAS {
+            if reached || sigmas(total, (rows.len() * layout.bands) as f32) > FAR_SIGMAS {
                 (first, end) = (first.min(rows.start), end.max(rows.end));
             }
         }
         let rows = first.min(end)..end;
-        ratios[..rows.start * shape.bands].fill(0.0);
-        ratios[rows.end * shape.bands..].fill(0.0);
+        ratios[..rows.start * layout.bands].fill(0.0);
+        ratios[rows.end * layout.bands..].fill(0.0);
         Self { ratios, rows }
     }
 
@@ -66,10 +66,10 @@ fn sigmas(sum: f32, count: f32) -> f32 {
 }
 
 /// Single rows near the strongest arrival, and ever more of them together further away.
-fn row_groups(shape: Shape) -> Vec<Range<usize>> {
-    let peak = shape.peak_row();
+fn row_groups(layout: PathLayout) -> Vec<Range<usize>> {
+    let peak = layout.peak_row();
     let width = |distance: usize| (distance / 3).clamp(1, 12);
-    let later = growing(shape.rows() - peak, width).map(|group| peak + group.start..peak + group.end);
+    let later = growing(layout.rows() - peak, width).map(|group| peak + group.start..peak + group.end);
     later.chain(growing(peak, width).map(|group| peak - group.end..peak - group.start)).collect()
 }
 

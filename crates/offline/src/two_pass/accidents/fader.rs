@@ -11,11 +11,8 @@ use unhum_dsp::{
     level::{decibels, dot, doublings, energy},
 };
 
-use super::{
-    agreement::{Agreement, Estimate, evidence},
-    predictor::Predictor,
-    smoother::best,
-};
+use super::comparison::{Comparison, GainEstimate, evidence};
+use crate::two_pass::{predictor::Predictor, smoother::best};
 
 /// A frame is looked into if its gain is this far from one, and the logarithm of the odds for that is this large.
 const LEAST_CHANGE: f32 = 0.12;
@@ -52,11 +49,11 @@ pub struct Fader {
 }
 
 impl Fader {
-    /// `agreement` is that of `primary` and `noise`.
-    pub fn find(rate_hz: f64, primary: &[f32], noise: &[f32], agreement: &Agreement) -> Self {
-        let (patches, hop) = (&agreement.patches, agreement.stft.hop());
+    /// `comparison` is that of `primary` and `noise`.
+    pub fn find(rate_hz: f64, primary: &[f32], noise: &[f32], comparison: &Comparison) -> Self {
+        let (patches, hop) = (&comparison.patches, comparison.stft.hop());
         let judge = |frame: usize| {
-            let estimate = Estimate::of(patches.row(frame));
+            let estimate = GainEstimate::of(patches.row(frame));
             let is_moved = (estimate.gain - 1.0).abs() > LEAST_CHANGE
                 && evidence(patches.row(frame), estimate.gain.max(0.0)) > LEAST_EVIDENCE;
             (estimate, is_moved)
@@ -74,13 +71,13 @@ impl Fader {
             } else if moved[frame.saturating_sub(2)..moved.len().min(frame + 3)].contains(&true) {
                 short_steps(primary, noise, frames, step)
             } else {
-                vec![Step { frames, seen: Seen::Frame(estimates[frame]) }]
+                vec![GainStep { frames, seen: GainEvidence::Frame(estimates[frame]) }]
             }
         };
-        let steps: Vec<Step> = (0..moved.len()).into_par_iter().flat_map_iter(steps_of).collect();
+        let steps: Vec<GainStep> = (0..moved.len()).into_par_iter().flat_map_iter(steps_of).collect();
         let levels = likeliest_levels(&steps, |frame| ease(primary, frame, 2 * step));
-        let path: Vec<(&Step, usize)> = steps.iter().zip(levels).collect();
-        let is_proven = |part: &&[(&Step, usize)]| {
+        let path: Vec<(&GainStep, usize)> = steps.iter().zip(levels).collect();
+        let is_proven = |part: &&[(&GainStep, usize)]| {
             part[0].1 != UNITY && part.iter().any(|(step, _)| moved[(step.frames.start + hop / 2) / hop])
         };
         let departures = path.chunk_by(|a, b| (a.1 == UNITY) == (b.1 == UNITY)).filter(is_proven);
@@ -125,13 +122,13 @@ impl Fader {
     }
 }
 
-struct Step {
+struct GainStep {
     frames: Range<usize>,
-    seen: Seen,
+    seen: GainEvidence,
 }
 
-enum Seen {
-    Frame(Estimate),
+enum GainEvidence {
+    Frame(GainEstimate),
     /// Sums of the products of the whitened signals.
     Samples {
         primary: f64,
@@ -140,7 +137,7 @@ enum Seen {
     },
 }
 
-impl Step {
+impl GainStep {
     /// The energy that is left at one level, allowing for a gain between it and the next.
     fn left(level: usize, [primary, cross, noise]: [f64; 3]) -> f64 {
         let gain = LEVELS[level];
@@ -151,10 +148,10 @@ impl Step {
     /// The logarithm of the odds against each level.
     fn costs(&self) -> [f32; LEVEL_COUNT] {
         match self.seen {
-            Seen::Frame(Estimate { gain, information }) => {
+            GainEvidence::Frame(GainEstimate { gain, information }) => {
                 LEVELS.map(|level| (information * (level as f32 - gain).powi(2)).min(LEAST_EVIDENCE))
             }
-            Seen::Samples { primary, cross, noise } => {
+            GainEvidence::Samples { primary, cross, noise } => {
                 let values = 0.5 * INDEPENDENCE * self.frames.len() as f64;
                 let at =
                     |level| std::f64::consts::LN_2 * doublings(Self::left(level, [primary, cross, noise]));
@@ -167,8 +164,10 @@ impl Step {
     /// Its own gain times the information about it, and that information, if the gain is near `level`.
     fn vote(&self, level: usize) -> (f64, f64) {
         match self.seen {
-            Seen::Frame(Estimate { gain, information }) => ((gain * information).into(), information.into()),
-            Seen::Samples { primary, cross, noise } => {
+            GainEvidence::Frame(GainEstimate { gain, information }) => {
+                ((gain * information).into(), information.into())
+            }
+            GainEvidence::Samples { primary, cross, noise } => {
                 let weight = 0.5 * INDEPENDENCE * self.frames.len() as f64
                     / Self::left(level, [primary, cross, noise]);
                 (weight * cross, weight * noise)
@@ -178,7 +177,7 @@ impl Step {
 }
 
 /// Cuts some frames into steps of about `length`, whitened for the residual around them.
-fn short_steps(primary: &[f32], noise: &[f32], frames: Range<usize>, length: usize) -> Vec<Step> {
+fn short_steps(primary: &[f32], noise: &[f32], frames: Range<usize>, length: usize) -> Vec<GainStep> {
     let around =
         frames.start.saturating_sub(frames.len() / 2)..primary.len().min(frames.end + frames.len() / 2);
     let window = hann(around.len());
@@ -190,9 +189,9 @@ fn short_steps(primary: &[f32], noise: &[f32], frames: Range<usize>, length: usi
     let step = |index: usize| {
         let part = index * frames.len() / count..(index + 1) * frames.len() / count;
         let (primary, noise) = (&primary[part.clone()], &noise[part.clone()]);
-        Step {
+        GainStep {
             frames: frames.start + part.start..frames.start + part.end,
-            seen: Seen::Samples {
+            seen: GainEvidence::Samples {
                 primary: energy(primary),
                 cross: dot(primary, noise),
                 noise: energy(noise),
@@ -210,7 +209,7 @@ fn ease(primary: &[f32], frame: usize, reach: usize) -> f32 {
 }
 
 /// The level of each step, by Viterbi's algorithm.
-fn likeliest_levels(steps: &[Step], ease: impl Fn(usize) -> f32) -> Vec<usize> {
+fn likeliest_levels(steps: &[GainStep], ease: impl Fn(usize) -> f32) -> Vec<usize> {
     let mut totals = [DEPARTURE_COST; LEVEL_COUNT];
     totals[UNITY] = 0.0;
     let mut origins: Vec<[u8; LEVEL_COUNT]> = Vec::with_capacity(steps.len());
@@ -253,7 +252,7 @@ fn likeliest_levels(steps: &[Step], ease: impl Fn(usize) -> f32) -> Vec<usize> {
 }
 
 /// The frames of steps that share a level, and their gain between that level's neighbours. A mute stays exactly zero.
-fn refined(run: &[(&Step, usize)]) -> (Range<usize>, f32) {
+fn refined(run: &[(&GainStep, usize)]) -> (Range<usize>, f32) {
     let level = run[0].1;
     let votes = run.iter().map(|(step, _)| step.vote(level));
     let (pull, information) = votes.fold((0.0, 1e-30), |sums, vote| (sums.0 + vote.0, sums.1 + vote.1));
@@ -282,7 +281,7 @@ mod tests {
             .collect::<Vec<_>>();
         let primary = sum(&faded, &take.hiss(1e-5));
         let mut gains = vec![1.0; primary.len()];
-        Fader::find(16e3, &primary, &noise, &Agreement::new(16e3, &primary, &noise)).apply(&mut gains);
+        Fader::find(16e3, &primary, &noise, &Comparison::new(16e3, &primary, &noise)).apply(&mut gains);
         gains
     }
 

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::OnceLock};
 use unhum_dsp::slices::copy_padded;
 
 use super::convolver::Convolver;
-use crate::two_pass::spectra::{Grid, Stft, add_scaled, power_of_two_near};
+use crate::two_pass::spectra::{Matrix, Stft, add_scaled, power_of_two_near};
 
 /// The least span of lags that is searched. An eighth of it lies before the strongest arrival.
 /// A path that outlasts it gets twice as much.
@@ -17,14 +17,14 @@ const FRAME_SECONDS: f64 = 0.064;
 
 /// The sizes that suit a rate and a length of audio.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Shape {
+pub struct PathLayout {
     pub frames: usize,
     pub taps: usize,
     pub bands: usize,
     pub stft_size: usize,
 }
 
-impl Shape {
+impl PathLayout {
     /// Fewer frames than this cannot tell a path from chance.
     pub const FEWEST_FRAMES: usize = 256;
 
@@ -67,15 +67,15 @@ fn frame_size(frames: f64) -> usize {
     sizes[usize::from((sizes[1] as f64 - frames).abs() < (sizes[0] as f64 - frames).abs())]
 }
 
-pub struct Source {
-    pub shape: Shape,
+pub struct PathInput {
+    pub layout: PathLayout,
     pub stft: Stft,
     /// The aligned reference, from `history` frames before the primary to `lead` frames after it.
     pub padded: Vec<f32>,
     /// For the lags near the strongest arrival, and for all of them.
     convolvers: [OnceLock<Convolver>; 2],
     /// The power in each cell of `padded`, with `early_frames` frames before the primary's first.
-    pub powers: Grid<f32>,
+    pub powers: Matrix<f32>,
     pub early_frames: usize,
     /// `powers`, summed over time.
     pub coarse_spectrum: Vec<f32>,
@@ -83,21 +83,21 @@ pub struct Source {
     pub fine_spectrum: Vec<f32>,
 }
 
-impl Source {
-    pub fn new(shape: Shape, padded: Vec<f32>) -> Self {
-        let stft = Stft::new(shape.stft_size);
-        let early_frames = shape.history().div_ceil(stft.hop());
+impl PathInput {
+    pub fn new(layout: PathLayout, padded: Vec<f32>) -> Self {
+        let stft = Stft::new(layout.stft_size);
+        let early_frames = layout.history().div_ceil(stft.hop());
         let mut covered =
-            vec![0.0; shape.frames + (early_frames + shape.lead().div_ceil(stft.hop())) * stft.hop()];
-        copy_padded(&padded, shape.history() as i64 - (early_frames * stft.hop()) as i64, &mut covered);
+            vec![0.0; layout.frames + (early_frames + layout.lead().div_ceil(stft.hop())) * stft.hop()];
+        copy_padded(&padded, layout.history() as i64 - (early_frames * stft.hop()) as i64, &mut covered);
         let powers = stft.powers(&covered);
         Self {
             convolvers: Default::default(),
             coarse_spectrum: over_time(&powers),
-            fine_spectrum: fine_spectrum(shape, &covered),
+            fine_spectrum: fine_spectrum(layout, &covered),
             powers,
             early_frames,
-            shape,
+            layout,
             stft,
             padded,
         }
@@ -105,12 +105,12 @@ impl Source {
 
     /// The cheaper of two convolvers that reaches all of `taps`.
     pub fn convolver(&self, taps: Range<usize>) -> &Convolver {
-        let shape = self.shape;
-        let near = shape.lead() / 2..shape.lead() * 3 / 2;
+        let layout = self.layout;
+        let near = layout.lead() / 2..layout.lead() * 3 / 2;
         let is_near = taps.is_empty() || near.start <= taps.start && taps.end <= near.end;
         let (convolver, reach) =
-            if is_near { (&self.convolvers[0], near) } else { (&self.convolvers[1], 0..shape.taps) };
-        convolver.get_or_init(|| Convolver::new(&self.padded, shape.taps, reach, shape.frames))
+            if is_near { (&self.convolvers[0], near) } else { (&self.convolvers[1], 0..layout.taps) };
+        convolver.get_or_init(|| Convolver::new(&self.padded, layout.taps, reach, layout.frames))
     }
 
     pub fn filter(&self, taps: &[f32], output: &mut [f32]) {
@@ -119,27 +119,27 @@ impl Source {
 
     /// How many frames of `powers` can bear on one frame of the primary.
     pub fn lags(&self) -> usize {
-        self.early_frames + self.shape.lead().div_ceil(self.stft.hop()) + 1
+        self.early_frames + self.layout.lead().div_ceil(self.stft.hop()) + 1
     }
 
     /// How many frames older than the newest of those lags a row of tiles reaches.
     pub fn age(&self, row: usize) -> f32 {
-        let lag = ((row + 1) * self.shape.bands) as f32 - self.shape.lead() as f32;
+        let lag = ((row + 1) * self.layout.bands) as f32 - self.layout.lead() as f32;
         (self.lags() - 1 - self.early_frames) as f32 + lag / self.stft.hop() as f32
     }
 
     pub fn aligned(&self) -> &[f32] {
-        &self.padded[self.shape.history()..][..self.shape.frames]
+        &self.padded[self.layout.history()..][..self.layout.frames]
     }
 }
 
-fn over_time(powers: &Grid<f32>) -> Vec<f32> {
+fn over_time(powers: &Matrix<f32>) -> Vec<f32> {
     powers.totals(powers.bins, |frame, totals| add_scaled(totals, 1.0, powers.row(frame)))
 }
 
 /// The power of `audio` in as many bins as there are taps.
-pub fn fine_spectrum(shape: Shape, audio: &[f32]) -> Vec<f32> {
-    over_time(&Stft::new(2 * shape.taps).powers(audio))
+pub fn fine_spectrum(layout: PathLayout, audio: &[f32]) -> Vec<f32> {
+    over_time(&Stft::new(2 * layout.taps).powers(audio))
 }
 
 /// Sums the bins of a frame into bands.

@@ -4,7 +4,7 @@ use std::ops::{Add, Range};
 
 use rayon::prelude::*;
 
-use super::spectra::{Grid, Spectra, Stft, difference, octaves, power_of_two_near};
+use crate::two_pass::spectra::{Matrix, Spectra, Stft, difference, octaves, power_of_two_near};
 
 /// Longer frames part a voice from the harmonics of hum, and shorter ones show a briefer accident.
 const FRAME_SECONDS: f64 = 0.04;
@@ -17,14 +17,14 @@ pub const PRESENT_GAIN: f32 = 0.5;
 
 /// Sums over a patch.
 #[derive(Clone, Copy, Default)]
-pub struct Powers {
+pub struct PatchPowers {
     pub residual: f32,
     /// Of the residual times the noise.
     pub cross: f32,
     pub noise: f32,
 }
 
-impl Powers {
+impl PatchPowers {
     /// The residual's power if the noise were `gain` times what was predicted.
     pub fn left_at(&self, gain: f32) -> f32 {
         let change = gain - 1.0;
@@ -42,7 +42,7 @@ impl Powers {
     }
 }
 
-impl Add for Powers {
+impl Add for PatchPowers {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -56,14 +56,14 @@ impl Add for Powers {
 
 /// The gain that some patches give the noise, each counting by the inverse of its residual.
 #[derive(Clone, Copy)]
-pub struct Estimate {
+pub struct GainEstimate {
     pub gain: f32,
     /// The logarithm of the likelihood falls by this times the square of an error in `gain`.
     pub information: f32,
 }
 
-impl Estimate {
-    pub fn of(patches: &[Powers]) -> Self {
+impl GainEstimate {
+    pub fn of(patches: &[PatchPowers]) -> Self {
         let (mut pull, mut information) = (0.0, 1e-20);
         for patch in patches {
             let weight = PATCH_VALUES / (patch.residual + 1e-20);
@@ -74,23 +74,23 @@ impl Estimate {
 }
 
 /// The logarithm of how much likelier `gain` makes some patches than a gain of one does.
-pub fn evidence(patches: &[Powers], gain: f32) -> f32 {
-    let ratio = |patch: &Powers| (patch.residual + 1e-20) / (patch.left_at(gain) + 1e-20);
+pub fn evidence(patches: &[PatchPowers], gain: f32) -> f32 {
+    let ratio = |patch: &PatchPowers| (patch.residual + 1e-20) / (patch.left_at(gain) + 1e-20);
     PATCH_VALUES * patches.iter().map(|patch| ratio(patch).ln()).sum::<f32>()
 }
 
-pub struct Agreement {
+pub struct Comparison {
     pub stft: Stft,
     noise: Spectra,
-    pub patches: Grid<Powers>,
+    pub patches: Matrix<PatchPowers>,
 }
 
-impl Agreement {
+impl Comparison {
     pub fn new(rate_hz: f64, primary: &[f32], noise: &[f32]) -> Self {
         let stft = Stft::new(power_of_two_near(FRAME_SECONDS * rate_hz).max(32));
         let (residual, noise) = (stft.spectra(&difference(primary, noise)), stft.spectra(noise));
         let (frames, count) = (noise.frames(), noise.bins / PATCH_BINS);
-        let mut single = Grid::<Powers>::new(frames, count);
+        let mut single = Matrix::<PatchPowers>::new(frames, count);
         single.cells.par_chunks_mut(count).enumerate().with_min_len(64).for_each(|(frame, row)| {
             let [errors, noise] = [&residual, &noise].map(|grid| grid.row(frame).as_chunks::<PATCH_BINS>().0);
             for (patch, (errors, noise)) in row.iter_mut().zip(errors.iter().zip(noise)) {
@@ -117,7 +117,7 @@ impl Agreement {
     }
 
     /// The audio of the noise in the chosen bands of each frame.
-    pub fn part(&self, chosen: &Grid<bool>, frames: usize) -> Vec<f32> {
+    pub fn part(&self, chosen: &Matrix<bool>, frames: usize) -> Vec<f32> {
         let bands = self.bands();
         self.stft.synthesise(frames, |frame, spectrum| {
             spectrum.fill(Default::default());

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use unhum_dsp::level::{energy, mean};
 
-use super::{
+use crate::two_pass::{
     levels::{loud, quantile, runs},
     spectra::difference,
 };

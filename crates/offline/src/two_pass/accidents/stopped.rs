@@ -9,11 +9,11 @@ use unhum_dsp::{
     fft::Complex32,
 };
 
-use super::{
-    agreement::{Agreement, Powers},
+use super::comparison::{Comparison, PatchPowers};
+use crate::two_pass::{
     levels::{loud, powers, runs},
-    path::{Path, Source},
-    spectra::{Grid, Spectra},
+    path::{Path, PathInput},
+    spectra::{Matrix, Spectra},
 };
 
 /// Levels are compared in patches of this many bins of two frames.
@@ -51,8 +51,8 @@ const HELD_SHARE: f64 = 0.3;
 const USEFUL_SHARE: f64 = 0.1;
 
 /// How a path lies between the two signals.
-pub struct Crossing<'a> {
-    pub source: &'a Source,
+pub struct PathPlacement<'a> {
+    pub input: &'a PathInput,
     pub path: &'a Path,
     pub delay_frames: f64,
     /// The level of the prediction and that of the primary, each over the reference's, as the signals were given.
@@ -61,7 +61,7 @@ pub struct Crossing<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Leak {
+pub struct LeakPath {
     /// From the reference to the primary.
     pub gain: f64,
     /// Whether the primary has another sound too, so that this one may be noise after all.
@@ -73,12 +73,17 @@ pub struct Leak {
 /// A leak has three signs: it reaches the reference later, it is weaker there, and the primary holds nothing else.
 /// A sound that comes and goes must show two, as a loudspeaker whose feed was recorded late or low shows only one.
 /// A steady one may be a machine, so it must be pitched and show all three.
-pub fn find_leak(rate_hz: f64, crossing: Crossing, residual: &Spectra, predicted: &Spectra) -> Option<Leak> {
-    let is_later = (-CROSSING_SECONDS * rate_hz..=0.0).contains(&crossing.delay_frames);
-    let is_weaker = crossing.gain > WEAKER_GAIN;
+pub fn find_leak(
+    rate_hz: f64,
+    placement: PathPlacement,
+    residual: &Spectra,
+    predicted: &Spectra,
+) -> Option<LeakPath> {
+    let is_later = (-CROSSING_SECONDS * rate_hz..=0.0).contains(&placement.delay_frames);
+    let is_weaker = placement.gain > WEAKER_GAIN;
     // A leak that rings on in the pauses holds its path near zero.
     let is_held_down =
-        crossing.primary_gain > WEAKER_GAIN && crossing.gain < HELD_SHARE * crossing.primary_gain;
+        placement.primary_gain > WEAKER_GAIN && placement.gain < HELD_SHARE * placement.primary_gain;
     if !is_later && !is_weaker && !is_held_down {
         return None;
     }
@@ -89,7 +94,7 @@ pub fn find_leak(rate_hz: f64, crossing: Crossing, residual: &Spectra, predicted
         total(&mut pairs().filter(|(left, known)| **known < PREDICTED_SHARE * **left).map(|(left, _)| *left))
             / total(&mut pairs().map(|(left, known)| left + known));
     // A room's echo is undone only roughly, by taps that come before the strongest.
-    let undoes_echo = crossing.path.early_share((DIRECT_SECONDS * rate_hz) as usize) > EARLY_SHARE;
+    let undoes_echo = placement.path.early_share((DIRECT_SECONDS * rate_hz) as usize) > EARLY_SHARE;
     let is_alone = own < if is_later || undoes_echo { ROUGH_OWN_SHARE } else { OWN_SHARE };
     let cancelling = total(&mut pairs().filter(|(left, known)| known > left).map(|(_, known)| *known));
     let is_useless = cancelling < USEFUL_SHARE * total(&mut predicted.cells.iter().copied());
@@ -98,23 +103,23 @@ pub fn find_leak(rate_hz: f64, crossing: Crossing, residual: &Spectra, predicted
         is_later && is_weaker || is_alone && (is_later || is_weaker) || is_held_down && is_useless
     } else {
         // Two microphones beside one machine hear it at about the same time, and share only part of it.
-        let is_across_room = is_later && undoes_echo && crossing.delay_frames < -DIRECT_SECONDS * rate_hz;
+        let is_across_room = is_later && undoes_echo && placement.delay_frames < -DIRECT_SECONDS * rate_hz;
         let is_placed = is_alone && (is_later || undoes_echo) || is_across_room && own < PLAIN_OWN_SHARE;
-        is_weaker && is_placed && is_pitched(crossing.source)
+        is_weaker && is_placed && is_pitched(placement.input)
     };
-    let gain = if is_held_down { crossing.primary_gain } else { crossing.gain };
-    is_leak.then_some(Leak { gain, is_doubtful: own > PLAIN_OWN_SHARE })
+    let gain = if is_held_down { placement.primary_gain } else { placement.gain };
+    is_leak.then_some(LeakPath { gain, is_doubtful: own > PLAIN_OWN_SHARE })
 }
 
-fn is_pitched(source: &Source) -> bool {
-    let (stft, reference) = (&source.stft, source.aligned());
+fn is_pitched(input: &PathInput) -> bool {
+    let (stft, reference) = (&input.stft, input.aligned());
     let mut spectra = Spectra::new(reference.len().div_ceil(stft.hop()) + 1, stft.bins());
     stft.analyse(reference, &mut spectra);
     has_partials(patch_powers(&spectra, PITCH_FRAMES, 1).cells.into_iter())
 }
 
-fn patch_powers(spectra: &Spectra, frames: usize, width: usize) -> Grid<f32> {
-    let mut patches = Grid::new(spectra.frames().div_ceil(frames), spectra.bins / width);
+fn patch_powers(spectra: &Spectra, frames: usize, width: usize) -> Matrix<f32> {
+    let mut patches = Matrix::new(spectra.frames().div_ceil(frames), spectra.bins / width);
     for frame in 0..spectra.frames() {
         for (patch, bins) in patches.row_mut(frame / frames).iter_mut().zip(spectra.row(frame).chunks(width))
         {
@@ -135,10 +140,10 @@ pub fn running_time(reference: &[f32]) -> Option<Range<usize>> {
 }
 
 /// The times at which the noise has stopped, so that what is predicted is only leak: it is faint, and cancels nothing.
-pub fn idle_times(rate_hz: f64, agreement: &Agreement, frames: usize) -> Vec<Range<usize>> {
-    let (rows, hop) = (|| agreement.patches.cells.chunks(agreement.patches.bins), agreement.stft.hop());
+pub fn idle_times(rate_hz: f64, comparison: &Comparison, frames: usize) -> Vec<Range<usize>> {
+    let (rows, hop) = (|| comparison.patches.cells.chunks(comparison.patches.bins), comparison.stft.hop());
     let levels: Vec<f64> = rows().map(|row| row.iter().map(|patch| f64::from(patch.noise)).sum()).collect();
-    let cancels: Vec<bool> = rows().map(|row| row.iter().any(Powers::cancels)).collect();
+    let cancels: Vec<bool> = rows().map(|row| row.iter().any(PatchPowers::cancels)).collect();
     let loud = loud(&levels);
     let is_idle = |run: &Range<usize>| {
         (run.len() * hop) as f64 > IDLE_SECONDS * rate_hz

@@ -1,4 +1,4 @@
-//! One stretch of a recording, short enough to hold in memory: the hum first, then the path, then each again.
+//! One segment of a recording, short enough to hold in memory: the hum first, then the path, then each again.
 
 use std::ops::Range;
 
@@ -6,19 +6,21 @@ use unhum_core::Result;
 use unhum_dsp::level::{energy, mean, peak};
 
 use super::{
+    accidents::{
+        hypothesis::{Hypothesis, NoiseFit, Subject},
+        knocks,
+        knocks::{Bursts, Hearing},
+        mutes::{Lulls, silence},
+        slips,
+        slips::Slip,
+    },
     align::FARTHEST_SECONDS,
-    broadband::{Model, Reference, Task},
-    hum::{Finder, Guide},
-    knocks,
-    knocks::{Bursts, Hearing},
-    mutes::{Lulls, silence},
-    path::Shape,
-    pieces::Span,
+    broadband::{PathModel, PathOptions, ReferenceSignal},
+    hum::{HumFinder, ReferenceHum},
+    path::PathLayout,
+    pieces::PieceBounds,
     separate::Separation,
-    slips,
-    slips::Slip,
     spectra::{add_scaled, difference},
-    trial::{Fit, Subject, Trial},
     warp::Alignment,
 };
 use crate::Recording;
@@ -30,14 +32,14 @@ const WILDEST: f32 = 100.0;
 
 /// What was found in one primary.
 #[derive(Clone, Default)]
-pub struct Found {
+pub struct SegmentFindings {
     pub mains_hz: Option<f64>,
     pub spared_hz: Option<f64>,
-    /// Its frames count from the start of the stretch.
-    pub model: Option<Model>,
+    /// Its frames count from the start of the segment.
+    pub model: Option<PathModel>,
     /// Turns the model's taps into those between the signals as they were given.
     pub tap_scale: f32,
-    /// The energy of the noise, by which stretches are compared.
+    /// The energy of the noise, by which segments are compared.
     pub energy: f64,
     /// Whether what was found had to be thrown away.
     pub was_louder: bool,
@@ -52,15 +54,15 @@ struct Repairs {
     slips: Vec<Slip>,
 }
 
-pub struct Stretch<'a> {
+pub struct Segment<'a> {
     recording: &'a dyn Recording,
     frames: Range<u64>,
     mains_hz: Option<f64>,
     expected: Alignment,
-    guide: Option<Guide>,
-    reference: Option<Reference>,
+    guide: Option<ReferenceHum>,
+    reference: Option<ReferenceSignal>,
     reference_scale: f32,
-    /// The frame of the stretch at which the part of the reference that is read starts.
+    /// The frame of the segment at which the part of the reference that is read starts.
     reference_start: i64,
     repairs: Repairs,
     /// The bursts that were left in the reference, and the sound of those that were cut out, if any.
@@ -68,8 +70,8 @@ pub struct Stretch<'a> {
     knocked: Vec<f32>,
 }
 
-impl<'a> Stretch<'a> {
-    /// Does the work on the reference. `expected` counts frames from the start of the stretch.
+impl<'a> Segment<'a> {
+    /// Does the work on the reference. `expected` counts frames from the start of the segment.
     pub fn new(
         recording: &'a dyn Recording,
         frames: Range<u64>,
@@ -90,7 +92,7 @@ impl<'a> Stretch<'a> {
         expected: Alignment,
         repairs: Repairs,
     ) -> Result<Self> {
-        let mut stretch = Self {
+        let mut segment = Self {
             recording,
             frames: frames.clone(),
             mains_hz,
@@ -103,7 +105,7 @@ impl<'a> Stretch<'a> {
             bursts: Vec::new(),
             knocked: Vec::new(),
         };
-        let (rate_hz, length) = (stretch.rate_hz(), (frames.end - frames.start) as usize);
+        let (rate_hz, length) = (segment.rate_hz(), (frames.end - frames.start) as usize);
         let margin = ((FARTHEST_SECONDS + 1.0) * rate_hz) as i64;
         let place = |frame: u64, margin: i64| {
             (frame as i64 - expected.delay_frames as i64 + margin)
@@ -111,22 +113,29 @@ impl<'a> Stretch<'a> {
         };
         let first = place(frames.start, -margin);
         let mut samples = vec![0.0; (place(frames.end, margin) - first) as usize];
-        if samples.len().min(length) < Shape::FEWEST_FRAMES {
-            return Ok(stretch);
+        if samples.len().min(length) < PathLayout::FEWEST_FRAMES {
+            return Ok(segment);
         }
         recording.read_reference(0, first, &mut samples)?;
-        stretch.repair(&mut samples);
-        let Some(scale) = normalise(&mut samples) else { return Ok(stretch) };
-        stretch.knocked.iter_mut().for_each(|sample| *sample = (*sample * scale).clamp(-WILDEST, WILDEST));
+        segment.repair(&mut samples);
+        let Some(scale) = normalise(&mut samples) else { return Ok(segment) };
+        segment.knocked.iter_mut().for_each(|sample| *sample = (*sample * scale).clamp(-WILDEST, WILDEST));
         let start = first - frames.start as i64;
-        let hum =
-            Finder { rate_hz, mains_hz, guide: None, has_reference: false, may_sway: false, may_jump: false }
-                .fit(&samples, &Span::whole(samples.len()), true);
+        let hum = HumFinder {
+            rate_hz,
+            mains_hz,
+            guide: None,
+            has_reference: false,
+            may_modulate: false,
+            may_jump: false,
+        }
+        .fit(&samples, &PieceBounds::whole(samples.len()), true);
         let steady = hum.model.is_some().then_some(hum.noise);
-        stretch.guide = hum.model.map(|phase| Guide { phase, offset: -start as f64 - expected.delay_frames });
-        stretch.reference = Some(Reference::new(rate_hz, samples, steady, start, expected, length));
-        (stretch.reference_scale, stretch.reference_start) = (scale, start);
-        Ok(stretch)
+        segment.guide =
+            hum.model.map(|phase| ReferenceHum { phase, offset: -start as f64 - expected.delay_frames });
+        segment.reference = Some(ReferenceSignal::new(rate_hz, samples, steady, start, expected, length));
+        (segment.reference_scale, segment.reference_start) = (scale, start);
+        Ok(segment)
     }
 
     /// Splices the reference, cuts its knocks out and removes its offset.
@@ -150,16 +159,19 @@ impl<'a> Stretch<'a> {
     }
 
     /// The noise in one primary.
-    pub fn noise(&mut self, channel: usize) -> Result<(Vec<f32>, Found)> {
+    pub fn noise(&mut self, channel: usize) -> Result<(Vec<f32>, SegmentFindings)> {
         let mut primary = vec![0.0; (self.frames.end - self.frames.start) as usize];
         self.recording.read_primary(channel, self.frames.start as i64, &mut primary)?;
         let Some(scale) = normalise(&mut primary) else {
-            return Ok((vec![0.0; primary.len()], Found::default()));
+            return Ok((vec![0.0; primary.len()], SegmentFindings::default()));
         };
-        let (mut noise, mut found) = self.best_trial(&primary, scale)?.finish();
+        let (mut noise, mut found) = self.best_hypothesis(&primary, scale)?.finish();
         let is_quieter = energy(&difference(&primary, &noise)) <= LOUDEST * energy(&primary);
         if !is_quieter {
-            return Ok((vec![0.0; primary.len()], Found { was_louder: true, ..Found::default() }));
+            return Ok((
+                vec![0.0; primary.len()],
+                SegmentFindings { was_louder: true, ..SegmentFindings::default() },
+            ));
         }
         noise.iter_mut().for_each(|sample| *sample = (*sample / scale).clamp(f32::MIN, f32::MAX));
         found.energy = energy(&noise);
@@ -167,42 +179,56 @@ impl<'a> Stretch<'a> {
     }
 
     /// Fits a primary that was normalised by `scale`, and again for each kind of accident that the fit shows up.
-    fn best_trial<'p>(&mut self, primary: &'p [f32], scale: f32) -> Result<Trial<'p, Found>> {
+    fn best_hypothesis<'p>(
+        &mut self,
+        primary: &'p [f32],
+        scale: f32,
+    ) -> Result<Hypothesis<'p, SegmentFindings>> {
         let (rate_hz, lulls) = (self.rate_hz(), Lulls::find(self.rate_hz(), primary));
         let fit = &mut |subject: Subject| self.separate(subject, scale);
-        let muted = if lulls.are_sudden { Trial::of_muted(rate_hz, primary, &lulls, fit) } else { None };
-        let unmuted = muted.as_ref().map(Trial::undone);
-        let mut trial = muted.unwrap_or_else(|| Trial::new(rate_hz, primary, fit(Subject::whole(primary))));
-        let has_leaked = self.reference.as_ref().is_some_and(Reference::has_leaked);
-        if has_leaked && trial.fit.freedom == 0.0 {
-            return Ok(trial);
+        let muted = if lulls.are_sudden { Hypothesis::of_muted(rate_hz, primary, &lulls, fit) } else { None };
+        let unmuted = muted.as_ref().map(Hypothesis::undone);
+        let mut hypothesis =
+            muted.unwrap_or_else(|| Hypothesis::new(rate_hz, primary, fit(Subject::whole(primary))));
+        let has_leaked = self.reference.as_ref().is_some_and(ReferenceSignal::has_leaked);
+        if has_leaked && hypothesis.fit.freedom == 0.0 {
+            return Ok(hypothesis);
         }
         let mut mended: Option<Self> = None;
         // A voice in the reference would pass for both.
         for diagnose in [Self::slips, Self::knocks].into_iter().filter(|_| !has_leaked) {
-            let Some(repairs) = diagnose(mended.as_ref().unwrap_or(self), primary, &trial) else { continue };
+            let Some(repairs) = diagnose(mended.as_ref().unwrap_or(self), primary, &hypothesis) else {
+                continue;
+            };
             let mut other = self.with(repairs)?;
-            if trial.consider(other.separate(Subject::whole(unmuted.as_deref().unwrap_or(primary)), scale)) {
+            if hypothesis
+                .consider(other.separate(Subject::whole(unmuted.as_deref().unwrap_or(primary)), scale))
+            {
                 mended = Some(other);
             }
         }
         if unmuted.is_none() {
-            let stretch = mended.as_mut().unwrap_or(self);
-            trial.undo_fader(&lulls, &mut |subject| stretch.separate(subject, scale));
+            let segment = mended.as_mut().unwrap_or(self);
+            hypothesis.undo_fader(&lulls, &mut |subject| segment.separate(subject, scale));
         }
-        Ok(trial)
+        Ok(hypothesis)
     }
 
     /// Repairs for the jumps in a primary's delay.
-    fn slips(&self, primary: &[f32], trial: &Trial<Found>) -> Option<Repairs> {
-        let model = trial.fit.found.model.as_ref().filter(|_| !trial.fit.is_whole || trial.is_shallow())?;
+    fn slips(&self, primary: &[f32], hypothesis: &Hypothesis<SegmentFindings>) -> Option<Repairs> {
+        let model = hypothesis
+            .fit
+            .found
+            .model
+            .as_ref()
+            .filter(|_| !hypothesis.fit.is_whole || hypothesis.is_shallow())?;
         let slips = self.reference.as_ref()?.slips(primary, model.alignment);
         (!slips.is_empty()).then(|| Repairs { slips, knocks: Vec::new() })
     }
 
     /// Repairs for the reference's bursts that are missing from a primary.
-    fn knocks(&self, primary: &[f32], trial: &Trial<Found>) -> Option<Repairs> {
-        let fit = &trial.fit;
+    fn knocks(&self, primary: &[f32], hypothesis: &Hypothesis<SegmentFindings>) -> Option<Repairs> {
+        let fit = &hypothesis.fit;
         let mut knocks = Some(self.bursts.clone()).filter(|bursts| !bursts.is_empty())?;
         if let Some(model) = &fit.found.model {
             let (lag, hearing) =
@@ -218,30 +244,30 @@ impl<'a> Stretch<'a> {
         Some(Repairs { knocks, ..self.repairs.clone() })
     }
 
-    fn separate(&mut self, subject: Subject, scale: f32) -> Fit<Found> {
+    fn separate(&mut self, subject: Subject, scale: f32) -> NoiseFit<SegmentFindings> {
         let Subject { signal: primary, idle, is_steady } = subject;
         let (rate_hz, guide) = (self.rate_hz(), self.guide.as_ref());
-        let finder = Finder {
+        let finder = HumFinder {
             rate_hz,
             mains_hz: self.mains_hz,
             guide,
             has_reference: self.reference.is_some(),
-            may_sway: true,
+            may_modulate: true,
             may_jump: true,
         };
-        let task = Task { unit: f64::from(self.reference_scale) / f64::from(scale), is_steady };
+        let options = PathOptions { unit: f64::from(self.reference_scale) / f64::from(scale), is_steady };
         let Separation { hum, broadband, .. } =
-            Separation::of(primary, idle, finder, self.reference.as_mut(), task);
+            Separation::of(primary, idle, finder, self.reference.as_mut(), options);
         // Hum that the path takes out is hum all the same.
-        let mains = hum.chief().or(broadband.chief().and(guide).map(|guide| &guide.phase));
-        let found = Found {
+        let mains = hum.longest().or(broadband.longest().and(guide).map(|guide| &guide.phase));
+        let found = SegmentFindings {
             mains_hz: mains.map(|phase| phase.mean_frequency() * rate_hz),
             spared_hz: hum.spared_hz,
-            model: broadband.chief().cloned(),
+            model: broadband.longest().cloned(),
             tap_scale: self.reference_scale / scale,
-            was_like_leak: broadband.chief().is_none()
-                && self.reference.as_ref().is_some_and(Reference::doubts_leak),
-            ..Found::default()
+            was_like_leak: broadband.longest().is_none()
+                && self.reference.as_ref().is_some_and(ReferenceSignal::doubts_leak),
+            ..SegmentFindings::default()
         };
         let (freedom, is_vouched) =
             (hum.freedom + broadband.freedom, guide.is_some() || found.model.is_some());
@@ -253,7 +279,7 @@ impl<'a> Stretch<'a> {
             let heard = knocks::heard_part(rate_hz, &difference(primary, &noise), &echo);
             add_scaled(&mut noise, 1.0, &heard);
         }
-        Fit { noise, freedom, is_vouched, is_whole, found }
+        NoiseFit { noise, freedom, is_vouched, is_whole, found }
     }
 }
 

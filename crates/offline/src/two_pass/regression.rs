@@ -1,4 +1,4 @@
-//! What a fixed path leaves undone: a clock that drifts, and a gain that sways.
+//! What a fixed path leaves undone: a clock that drifts, and a gain that varies.
 
 use std::ops::Range;
 
@@ -6,30 +6,30 @@ use rayon::prelude::*;
 use unhum_dsp::fft::Complex32;
 
 use super::{
-    leftovers::{CELLS, Leftovers},
     path::Fitted,
-    smoother::{Series, best, narrowed, roughnesses},
-    spectra::{Grid, Spectra, Stft, add_scaled, octaves, vectorised},
+    score_test::{CELLS, ScoreTest},
+    smoother::{Observations, best, narrowed, roughnesses},
+    spectra::{Matrix, Spectra, Stft, add_scaled, octaves, vectorised},
 };
 
 /// How fast the slope of a relative gain may wander, in 1/s³.
-const SWAY: (f64, f64) = (1e-9, 30.0);
-/// The logarithm of the odds against a gain that sways.
-const SWAY_COST: f64 = 15.0;
-/// What seems to sway in fewer bands than this is a wanted tone beating with one of the noise's.
-const FEWEST_SWAYING_BANDS: usize = 3;
+const GAIN_ROUGHNESS: (f64, f64) = (1e-9, 30.0);
+/// The logarithm of the odds against a gain that varies.
+const MODULATION_COST: f64 = 15.0;
+/// What seems to vary in fewer bands than this is a wanted tone beating with one of the noise's.
+const FEWEST_MODULATED_BANDS: usize = 3;
 
 /// A residual, and the signal whose gain in it is in question.
 pub struct Regression<'a> {
     pub stft: &'a Stft,
     pub residual: &'a Spectra,
-    pub weights: &'a Grid<f32>,
+    pub weights: &'a Matrix<f32>,
     pub regressor: Spectra,
 }
 
 /// The sums of one frame and one band.
 #[derive(Clone, Copy, Default)]
-struct Band {
+struct BandSums {
     cross: Complex32,
     information: f32,
 }
@@ -44,11 +44,14 @@ impl<'a> Regression<'a> {
         }
     }
 
-    pub fn leftovers(&self) -> Leftovers {
+    pub fn score_test(&self) -> ScoreTest {
         let (frames, bins) = (self.weights.frames(), self.weights.bins);
-        let mut leftovers = Leftovers::new(bins, frames as f32);
-        let rows =
-            leftovers.cross.cells.par_chunks_mut(bins).zip(leftovers.information.cells.par_chunks_mut(bins));
+        let mut score_test = ScoreTest::new(bins, frames as f32);
+        let rows = score_test
+            .cross
+            .cells
+            .par_chunks_mut(bins)
+            .zip(score_test.information.cells.par_chunks_mut(bins));
         rows.enumerate().for_each(|(cell, (cross, information))| {
             for frame in cell * frames / CELLS..(cell + 1) * frames / CELLS {
                 let cells = self
@@ -65,7 +68,7 @@ impl<'a> Regression<'a> {
                 });
             }
         });
-        leftovers.importance = self.regressor.totals(bins, |frame, totals| {
+        score_test.importance = self.regressor.totals(bins, |frame, totals| {
             vectorised!(
                 totals
                     .iter_mut()
@@ -74,12 +77,12 @@ impl<'a> Regression<'a> {
             );
         });
         // Roots, so that one loud tone does not decide.
-        leftovers.importance.iter_mut().for_each(|power| *power = power.sqrt());
-        leftovers
+        score_test.importance.iter_mut().for_each(|power| *power = power.sqrt());
+        score_test
     }
 
-    fn bands(&self, octaves: &[Range<usize>]) -> Grid<Band> {
-        let mut bands = Grid::<Band>::new(self.weights.frames(), octaves.len());
+    fn bands(&self, octaves: &[Range<usize>]) -> Matrix<BandSums> {
+        let mut bands = Matrix::<BandSums>::new(self.weights.frames(), octaves.len());
         bands.cells.par_chunks_mut(bands.bins).enumerate().with_min_len(64).for_each(|(frame, row)| {
             let (errors, regressor, weights) =
                 (self.residual.row(frame), self.regressor.row(frame), self.weights.row(frame));
@@ -95,29 +98,30 @@ impl<'a> Regression<'a> {
         bands
     }
 
-    /// Where the regressor is the predicted noise: adds to `noise` the sway of its gain, if there is one, and
+    /// Where the regressor is the predicted noise: adds to `noise` the modulation of its gain, if there is one, and
     /// returns how many free numbers that took.
-    pub fn add_sway(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
+    pub fn add_modulation(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
         let octaves = octaves(8, self.weights.bins);
-        Survey { regression: self, bands: self.bands(&octaves), octaves }.sway(rate_hz, noise)
+        OctaveSums { regression: self, bands: self.bands(&octaves), octaves }.modulation(rate_hz, noise)
     }
 }
 
-struct Survey<'a> {
+struct OctaveSums<'a> {
     regression: &'a Regression<'a>,
     octaves: Vec<Range<usize>>,
-    bands: Grid<Band>,
+    bands: Matrix<BandSums>,
 }
 
-impl Survey<'_> {
-    /// Lets the noise's gain sway, first as a whole and then in each band, and adds the change to `noise`.
+impl OctaveSums<'_> {
+    /// Lets the noise's gain vary, first as a whole and then in each band, and adds the change to `noise`.
     /// Returns how many free numbers that took.
-    fn sway(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
+    fn modulation(&self, rate_hz: f64, noise: &mut [f32]) -> f64 {
         let bands = &self.bands;
         let (frames, count) = (bands.frames(), bands.bins);
         let hop_seconds = self.regression.stft.hop() as f64 / rate_hz;
         let mut changes = Spectra::new(frames, count);
-        let choices = roughnesses(SWAY.0, SWAY.1).map(|sway| sway * hop_seconds.powi(3));
+        let choices = roughnesses(GAIN_ROUGHNESS.0, GAIN_ROUGHNESS.1)
+            .map(|modulation| modulation * hop_seconds.powi(3));
         let fit = |group: Range<usize>, changes: &Spectra| {
             let observe = |frame: usize| {
                 let cells = bands.row(frame)[group.clone()].iter().zip(&changes.row(frame)[group.clone()]);
@@ -129,17 +133,18 @@ impl Survey<'_> {
                 (cross / (information + 1e-20), 0.5 * information)
             };
             let (values, information): (Vec<_>, Vec<_>) = (0..frames).map(observe).unzip();
-            let series = Series::new(values, information, 1.0);
-            let evidence = series.evidence(&choices);
+            let observations = Observations::new(values, information, 1.0);
+            let evidence = observations.evidence(&choices);
             let choice = best(evidence);
-            (evidence[choice] > SWAY_COST)
-                .then(|| (group, series.curve(choices[choice]), 2.0 * series.freedom(choices[choice])))
+            (evidence[choice] > MODULATION_COST).then(|| {
+                (group, observations.curve(choices[choice]), 2.0 * observations.freedom(choices[choice]))
+            })
         };
         let mut freedom = 0.0;
-        for (width, fewest) in [(count, 1), (1, FEWEST_SWAYING_BANDS)] {
-            let sways: Vec<_> =
+        for (width, fewest) in [(count, 1), (1, FEWEST_MODULATED_BANDS)] {
+            let modulations: Vec<_> =
                 (0..count).step_by(width).filter_map(|band| fit(band..band + width, &changes)).collect();
-            for (group, curve, own_freedom) in sways.iter().filter(|_| sways.len() >= fewest) {
+            for (group, curve, own_freedom) in modulations.iter().filter(|_| modulations.len() >= fewest) {
                 freedom += own_freedom;
                 for (frame, &change) in curve.iter().enumerate() {
                     changes.row_mut(frame)[group.clone()]
@@ -169,16 +174,16 @@ impl Survey<'_> {
 
 /// By how much the delay grows from one end of a fit to the other, in frames, beyond what was allowed for,
 /// and that estimate's square over its variance. The regressor is the predicted noise.
-pub fn slip(leftovers: &Leftovers) -> (f64, f64) {
-    let bins = leftovers.importance.len();
+pub fn drift_error(score_test: &ScoreTest) -> (f64, f64) {
+    let bins = score_test.importance.len();
     let (mut pull, mut total) = (0.0, 1e-20);
     for bin in 1..bins {
         let (mut information, mut turn) = ([0.0; 3], [0.0; 2]);
         for cell in 0..CELLS {
             let time = (cell as f64 + 0.5) / CELLS as f64 - 0.5;
             let (own, cross) = (
-                f64::from(leftovers.information.row(cell)[bin]),
-                f64::from(leftovers.cross.row(cell)[bin].im),
+                f64::from(score_test.information.row(cell)[bin]),
+                f64::from(score_test.cross.row(cell)[bin].im),
             );
             information =
                 [information[0] + own, information[1] + own * time, information[2] + own * time * time];

@@ -11,13 +11,13 @@ use unhum_dsp::{
 };
 
 use super::harmonic::{Coverage, Harmonic};
-use crate::two_pass::smoother::{CHOICES, Series, best, narrowed, roughnesses};
+use crate::two_pass::smoother::{CHOICES, Observations, best, narrowed, roughnesses};
 
 /// How fast a gain's slope may wander, relative to its power, in 1/s³. The most is a full swing in about a second.
-const SWAY: (f64, f64) = (1e-9, 10.0);
-/// The logarithm of the odds against each step by which one harmonic sways more or less than the rest.
+const GAIN_ROUGHNESS: (f64, f64) = (1e-9, 10.0);
+/// The logarithm of the odds against each step by which one harmonic varies more or less than the rest.
 const STRAY_COST: f64 = 0.7;
-/// No harmonic sways more steps than this beyond the rest. One that seems to has a held note on it.
+/// No harmonic varies more steps than this beyond the rest. One that seems to has a held note on it.
 const FARTHEST_STRAY: usize = 1;
 /// A coil in a field has three ways to turn.
 const MOST_MOVEMENTS: usize = 3;
@@ -29,15 +29,15 @@ const JUMP_SHARE: f32 = 0.1;
 const ROUNDS: usize = 6;
 
 /// A harmonic, and its gain as a mixture of the movements.
-struct Member<'a> {
+struct MixedHarmonic<'a> {
     harmonic: &'a mut Harmonic,
     power: f64,
     shares: Vec<Complex32>,
     mixture: Vec<Complex32>,
 }
 
-struct Sway<'a> {
-    members: Vec<Member<'a>>,
+struct GainModel<'a> {
+    members: Vec<MixedHarmonic<'a>>,
     /// The first one is constant.
     movements: Vec<Vec<f32>>,
     coverage: &'a Coverage,
@@ -45,7 +45,7 @@ struct Sway<'a> {
 }
 
 #[derive(Default)]
-pub struct Swaying {
+pub struct Modulation {
     /// How many free real numbers the gains amount to.
     pub freedom: f64,
     /// Whether they were found to move together.
@@ -53,40 +53,42 @@ pub struct Swaying {
 }
 
 /// Lets steady gains move as far as the evidence supports.
-pub fn fit<'a>(harmonics: Vec<&'a mut Harmonic>, coverage: &'a Coverage, knot_seconds: f64) -> Swaying {
+pub fn fit<'a>(harmonics: Vec<&'a mut Harmonic>, coverage: &'a Coverage, knot_seconds: f64) -> Modulation {
     let Some(knots) = harmonics.first().map(|harmonic| harmonic.gains.len()) else {
-        return Swaying::default();
+        return Modulation::default();
     };
-    let member = |harmonic: &'a mut Harmonic| Member {
+    let member = |harmonic: &'a mut Harmonic| MixedHarmonic {
         power: harmonic.power(),
         shares: vec![harmonic.gains[0]],
         mixture: harmonic.gains.clone(),
         harmonic,
     };
-    let mut sway = Sway {
+    let mut modulation = GainModel {
         members: harmonics.into_iter().map(member).collect(),
         movements: vec![vec![1.0; knots]],
         coverage,
-        roughnesses: roughnesses(SWAY.0, SWAY.1).map(|sway| sway * knot_seconds.powi(3)),
+        roughnesses: roughnesses(GAIN_ROUGHNESS.0, GAIN_ROUGHNESS.1)
+            .map(|modulation| modulation * knot_seconds.powi(3)),
     };
-    let mut evidence = sway.evidence();
+    let mut evidence = modulation.evidence();
     let (mut shared_freedom, mut own_freedom) = (0.0, 0.0);
     while consensus(&evidence) > 0
-        && sway.movements.len() <= (MOST_MOVEMENTS).min(sway.members.len() / HARMONICS_A_MOVEMENT)
+        && modulation.movements.len() <= (MOST_MOVEMENTS).min(modulation.members.len() / HARMONICS_A_MOVEMENT)
     {
-        shared_freedom = sway.add_movement(&evidence);
-        evidence = sway.evidence();
+        shared_freedom = modulation.add_movement(&evidence);
+        evidence = modulation.evidence();
     }
     for _ in 0..ROUNDS {
         if consensus(&evidence) == 0 {
             break;
         }
-        own_freedom = sway.fit_alone(&evidence);
-        evidence = sway.evidence();
+        own_freedom = modulation.fit_alone(&evidence);
+        evidence = modulation.evidence();
     }
-    Swaying {
-        freedom: shared_freedom + 2.0 * (own_freedom + (sway.members.len() * sway.movements.len()) as f64),
-        is_shared: sway.movements.len() > 1,
+    Modulation {
+        freedom: shared_freedom
+            + 2.0 * (own_freedom + (modulation.members.len() * modulation.movements.len()) as f64),
+        is_shared: modulation.movements.len() > 1,
     }
 }
 
@@ -104,10 +106,10 @@ pub fn jump(harmonics: &[Harmonic], knot_seconds: f64) -> Option<usize> {
     let jump_at = |start: usize| {
         let (mut jump, mut total) = (0.0, 0.0);
         for harmonic in harmonics {
-            let ((before, doubt), (after, other_doubt)) =
+            let ((before, variance), (after, other_variance)) =
                 (level(harmonic, start), level(harmonic, start + span + 2));
             let power = before.norm_sqr().max(after.norm_sqr()) + 1e-20;
-            let chance = (doubt + other_doubt) / power;
+            let chance = (variance + other_variance) / power;
             // Where nothing was observed, `chance` is not a number and fails this test too.
             if chance < 0.3 {
                 (jump, total) = (jump + (after - before).norm_sqr() / power - chance, total + 1.0);
@@ -121,7 +123,7 @@ pub fn jump(harmonics: &[Harmonic], knot_seconds: f64) -> Option<usize> {
     (jump_at(start) > JUMP_SHARE).then_some(start + span + 1)
 }
 
-/// The roughness that the harmonics agree on, or zero if they see no sway beyond chance.
+/// The roughness that the harmonics agree on, or zero if they see no modulation beyond chance.
 fn consensus(evidence: &[[f64; CHOICES]]) -> usize {
     // Roots, so that no single harmonic decides.
     let votes = |choice: usize| {
@@ -131,11 +133,11 @@ fn consensus(evidence: &[[f64; CHOICES]]) -> usize {
     if votes(choice) > 1.5 * (evidence.len() as f64).sqrt() { choice } else { 0 }
 }
 
-impl Member<'_> {
+impl MixedHarmonic<'_> {
     /// The observations, less the mixture.
-    fn rest(&self) -> Series {
+    fn rest(&self) -> Observations {
         let values = self.harmonic.observed().zip(&self.mixture).map(|(value, mixture)| value - mixture);
-        Series::new(values, self.harmonic.information.clone(), 100.0 * self.power)
+        Observations::new(values, self.harmonic.information.clone(), 100.0 * self.power)
     }
 
     /// Weighted least squares for the shares, by Gauss–Seidel sweeps over the few normal equations.
@@ -156,11 +158,11 @@ impl Member<'_> {
         for _ in 0..100 {
             for (index, (products, target)) in equations.iter().enumerate() {
                 // No movement is expected to be larger than the gain itself.
-                let stiffness = if index == 0 { 1e-20 } else { 1.0 / self.power as f32 };
+                let prior_precision = if index == 0 { 1e-20 } else { 1.0 / self.power as f32 };
                 let reached: Complex32 =
                     self.shares.iter().zip(products).map(|(share, product)| share * product).sum();
                 let share = &mut self.shares[index];
-                *share += (target - reached - *share * stiffness) / (products[index] + stiffness);
+                *share += (target - reached - *share * prior_precision) / (products[index] + prior_precision);
             }
         }
         self.mixture.fill(Complex32::ZERO);
@@ -175,7 +177,7 @@ impl Member<'_> {
     fn mix_afresh(&mut self, movements: &[Vec<f32>], coverage: &Coverage) {
         let mut harmonic = self.harmonic.clone();
         harmonic.forget_weights(coverage);
-        let mut fresh = Member {
+        let mut fresh = MixedHarmonic {
             harmonic: &mut harmonic,
             power: self.power,
             shares: self.shares.clone(),
@@ -192,7 +194,7 @@ impl Member<'_> {
     }
 }
 
-impl Sway<'_> {
+impl GainModel<'_> {
     fn evidence(&self) -> Vec<[f64; CHOICES]> {
         self.members
             .par_iter()
@@ -229,7 +231,7 @@ impl Sway<'_> {
     fn refit_movement(&mut self, index: usize) -> f64 {
         let movement = &mut self.movements[index];
         let (mut pulls, mut information) = (vec![0.0; movement.len()], vec![0.0; movement.len()]);
-        for Member { harmonic, shares, .. } in &self.members {
+        for MixedHarmonic { harmonic, shares, .. } in &self.members {
             let cells = harmonic.residual.iter().zip(&harmonic.information);
             for ((pull, total), (error, weight)) in pulls.iter_mut().zip(&mut information).zip(cells) {
                 *pull += 2.0 * weight * (error * shares[index].conj()).re;
@@ -242,24 +244,24 @@ impl Sway<'_> {
             .zip(&information)
             .map(|((old, pull), total)| (old + pull / (total + 1e-20)).into())
             .collect();
-        let series = Series::new(values, information, 100.0);
+        let observations = Observations::new(values, information, 100.0);
         let choices = self.roughnesses.map(|roughness| 100.0 * roughness);
-        let roughness = choices[best(series.evidence(&choices))];
-        for (knot, (old, new)) in movement.iter_mut().zip(series.curve(roughness)).enumerate() {
-            for Member { harmonic, shares, .. } in &mut self.members {
+        let roughness = choices[best(observations.evidence(&choices))];
+        for (knot, (old, new)) in movement.iter_mut().zip(observations.curve(roughness)).enumerate() {
+            for MixedHarmonic { harmonic, shares, .. } in &mut self.members {
                 let change = shares[index] * (new.re as f32 - *old);
                 harmonic.gains[knot] += change;
                 harmonic.residual[knot] -= change;
             }
             *old = new.re as f32;
         }
-        series.freedom(roughness)
+        observations.freedom(roughness)
     }
 
-    /// Lets each harmonic sway on its own around its mixture. Returns how many free complex numbers that took.
+    /// Lets each harmonic vary on its own around its mixture. Returns how many free complex numbers that took.
     fn fit_alone(&mut self, evidence: &[[f64; CHOICES]]) -> f64 {
         let shared = consensus(evidence);
-        let refit = |(member, evidence): (&mut Member, &[f64; CHOICES])| {
+        let refit = |(member, evidence): (&mut MixedHarmonic, &[f64; CHOICES])| {
             let odds = |choice: usize| evidence[choice] - STRAY_COST * choice.abs_diff(shared) as f64;
             let roughness = self.roughnesses[best((0..CHOICES.min(shared + FARTHEST_STRAY + 1)).map(odds))]
                 * member.power;
@@ -270,7 +272,7 @@ impl Sway<'_> {
                 .zip(&member.mixture)
                 .map(|(own, mixture)| narrowed(own) + mixture);
             member.harmonic.gains = gains.collect();
-            member.harmonic.choose_view(self.coverage);
+            member.harmonic.choose_resolution(self.coverage);
             rest.freedom(roughness)
         };
         self.members.par_iter_mut().zip(evidence).map(refit).collect::<Vec<f64>>().iter().sum()

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use unhum_dsp::level::{dot, energy, mean};
 
-use super::{
-    agreement::{Agreement, PRESENT_GAIN, evidence},
+use super::comparison::{Comparison, PRESENT_GAIN, evidence};
+use crate::two_pass::{
     levels::{USUAL_SHARE, powers, runs, usual},
-    spectra::Grid,
+    spectra::Matrix,
 };
 
 /// Shorter blocks cut less out around a click, and their levels scatter more.
@@ -79,7 +79,7 @@ fn block_frames(rate_hz: f64) -> usize {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hearing {
     Heard,
-    /// The prediction fits, but holds no burst. The path may not pass it, or a sway may have hidden it.
+    /// The prediction fits, but holds no burst. The path may not pass it, or a modulation may have hidden it.
     Unclear,
     Unheard,
 }
@@ -110,8 +110,8 @@ pub fn hearing<'a>(
 
 /// The bands and times of `echo` that `rest` holds.
 pub fn heard_part(rate_hz: f64, rest: &[f32], echo: &[f32]) -> Vec<f32> {
-    let agreement = Agreement::new(rate_hz, rest, echo);
-    let (patches, bands) = (&agreement.patches, agreement.bands());
+    let comparison = Comparison::new(rate_hz, rest, echo);
+    let (patches, bands) = (&comparison.patches, comparison.bands());
     let overall: Vec<f32> = patches.cells.chunks(patches.bins).map(|row| evidence(row, 0.0)).collect();
     // A band goes with the rest of its frame, unless it clearly says otherwise.
     let is_heard = |frame: usize, band: &Range<usize>| {
@@ -119,7 +119,7 @@ pub fn heard_part(rate_hz: f64, rest: &[f32], echo: &[f32]) -> Vec<f32> {
         (if against.abs() > CLEAR { against } else { overall[frame] }) < 0.0
     };
     let cells = (0..patches.frames()).flat_map(|frame| bands.iter().map(move |band| is_heard(frame, band)));
-    agreement.part(&Grid { bins: bands.len(), cells: cells.collect() }, echo.len())
+    comparison.part(&Matrix { bins: bands.len(), cells: cells.collect() }, echo.len())
 }
 
 #[cfg(test)]

@@ -6,40 +6,40 @@ use unhum_dsp::fft::Complex32;
 
 use super::{
     smoother::best,
-    spectra::{Grid, Spectra},
+    spectra::{Matrix, Spectra},
 };
 
 /// A fit's time is cut into this many cells to look for a change.
 pub const CELLS: usize = 64;
 /// A change is worth a try if it would explain this share of the weighted residual.
-const SUSPICIOUS_SHARE: f32 = 0.025;
+const CHANGE_SHARE: f32 = 0.025;
 /// And if it beats chance by this many variances.
-const SUSPICIOUS_VARIANCES: f32 = 8.0;
+const CHANGE_VARIANCES: f32 = 8.0;
 
 /// For each cell of time and each band or harmonic, what the residual still has in common with a regressor.
-pub struct Leftovers {
+pub struct ScoreTest {
     /// The weighted sum of the residual times the regressor's conjugate.
     pub cross: Spectra,
     /// The weighted sum of the regressor's power.
-    pub information: Grid<f32>,
+    pub information: Matrix<f32>,
     /// How much of the noise each band holds.
     pub importance: Vec<f32>,
     /// The weighted energy of the residual in one band, which is about the count of its independent values.
     pub observations: f32,
 }
 
-impl Leftovers {
+impl ScoreTest {
     pub fn new(bands: usize, observations: f32) -> Self {
         Self {
-            cross: Grid::new(CELLS, bands),
-            information: Grid::new(CELLS, bands),
+            cross: Matrix::new(CELLS, bands),
+            information: Matrix::new(CELLS, bands),
             importance: vec![0.0; bands],
             observations,
         }
     }
 
     /// The part of `frames` frames that would gain most from gains of its own, if that is much.
-    pub fn suspect(mut self, frames: usize) -> Option<Range<usize>> {
+    pub fn likeliest_change(mut self, frames: usize) -> Option<Range<usize>> {
         let bands = self.importance.len();
         for cell in bands..CELLS * bands {
             let earlier = (self.cross.cells[cell - bands], self.information.cells[cell - bands]);
@@ -75,7 +75,7 @@ impl Leftovers {
             best_of(coarse().flat_map(|end| coarse().take(end / 4).map(move |start| start..end)).collect());
         let cells = best_of((0..cells.end).map(|start| start..cells.end).collect());
         let cells = best_of((cells.start + 1..=CELLS).map(|end| cells.start..end).collect());
-        let suspicious = gain(&cells) > SUSPICIOUS_VARIANCES.max(SUSPICIOUS_SHARE * self.observations);
-        suspicious.then(|| cells.start * frames / CELLS..cells.end * frames / CELLS)
+        let is_significant = gain(&cells) > CHANGE_VARIANCES.max(CHANGE_SHARE * self.observations);
+        is_significant.then(|| cells.start * frames / CELLS..cells.end * frames / CELLS)
     }
 }

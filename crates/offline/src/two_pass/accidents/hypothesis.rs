@@ -5,14 +5,13 @@ use std::ops::Range;
 use unhum_dsp::level::energy;
 
 use super::{
-    agreement::{Agreement, Powers},
+    comparison::{Comparison, PatchPowers},
     fader::Fader,
     guard, mutes,
     mutes::{Lulls, silence},
-    pieces::likelihood,
-    spectra::difference,
     stopped,
 };
+use crate::two_pass::{pieces::likelihood, spectra::difference};
 
 /// A gain is worth a new fit if it is wrong by this factor for this long in all.
 const SPOILING_FACTOR: f32 = 1.4;
@@ -24,7 +23,7 @@ const IDLE_MARGIN: f64 = 0.01;
 const MOST_GATED_SHARE: f64 = 0.5;
 
 /// What a fit made of a primary.
-pub struct Fit<Found> {
+pub struct NoiseFit<Details> {
     /// As if the primary's gain were one throughout.
     pub noise: Vec<f32>,
     pub freedom: f64,
@@ -32,7 +31,7 @@ pub struct Fit<Found> {
     pub is_vouched: bool,
     /// Whether it needed no cuts.
     pub is_whole: bool,
-    pub found: Found,
+    pub found: Details,
 }
 
 /// A signal to be fitted.
@@ -51,42 +50,42 @@ impl<'a> Subject<'a> {
     }
 }
 
-pub type Fitter<'a, Found> = dyn FnMut(Subject) -> Fit<Found> + 'a;
+pub type Fitter<'a, Details> = dyn FnMut(Subject) -> NoiseFit<Details> + 'a;
 
-pub struct Trial<'a, Found> {
+pub struct Hypothesis<'a, Details> {
     rate_hz: f64,
     primary: &'a [f32],
-    pub fit: Fit<Found>,
+    pub fit: NoiseFit<Details>,
     fader: Fader,
     /// The times at which the noise has stopped.
     idle: Vec<Range<usize>>,
     /// The fit's noise times the fader's gain.
     noise: Vec<f32>,
     /// That of `noise`, unless it is zero.
-    agreement: Option<Agreement>,
+    comparison: Option<Comparison>,
 }
 
-impl<'a, Found> Trial<'a, Found> {
-    pub fn new(rate_hz: f64, primary: &'a [f32], fit: Fit<Found>) -> Self {
+impl<'a, Details> Hypothesis<'a, Details> {
+    pub fn new(rate_hz: f64, primary: &'a [f32], fit: NoiseFit<Details>) -> Self {
         let mut noise = fit.noise.clone();
         silence(&mut noise, &mutes::silences(rate_hz, primary));
         let compare = |noise: &[f32]| {
-            noise.iter().any(|&sample| sample != 0.0).then(|| Agreement::new(rate_hz, primary, noise))
+            noise.iter().any(|&sample| sample != 0.0).then(|| Comparison::new(rate_hz, primary, noise))
         };
-        let mut agreement = compare(&noise);
+        let mut comparison = compare(&noise);
         let (mut fader, mut idle) = (Fader::default(), Vec::new());
-        if let Some(first) = agreement.take() {
+        if let Some(first) = comparison.take() {
             // A gain must not be fitted to what is only the wanted signal's leak.
             idle = stopped::idle_times(rate_hz, &first, primary.len());
             silence(&mut noise, &idle);
-            agreement = if idle.is_empty() { Some(first) } else { compare(&noise) };
+            comparison = if idle.is_empty() { Some(first) } else { compare(&noise) };
         }
-        if let Some(first) = agreement.take() {
+        if let Some(first) = comparison.take() {
             fader = Fader::find(rate_hz, primary, &noise, &first);
             fader.apply(&mut noise);
-            agreement = if fader.runs.is_empty() { Some(first) } else { compare(&noise) };
+            comparison = if fader.runs.is_empty() { Some(first) } else { compare(&noise) };
         }
-        Self { rate_hz, primary, fit, fader, idle, noise, agreement }
+        Self { rate_hz, primary, fit, fader, idle, noise, comparison }
     }
 
     fn merit(&self) -> f64 {
@@ -95,35 +94,35 @@ impl<'a, Found> Trial<'a, Found> {
     }
 
     /// Takes another fit if it is better, and tells whether it was.
-    pub fn consider(&mut self, fit: Fit<Found>) -> bool {
+    pub fn consider(&mut self, fit: NoiseFit<Details>) -> bool {
         self.prefer(Self::new(self.rate_hz, self.primary, fit), 0.0)
     }
 
     fn prefer(&mut self, other: Self, margin: f64) -> bool {
-        let is_better = other.agreement.is_some() && other.merit() > self.merit() + margin;
+        let is_better = other.comparison.is_some() && other.merit() > self.merit() + margin;
         if is_better {
             *self = other;
         }
         is_better
     }
 
-    /// The trial of a primary that plainly has mutes, which spares the slow and useless fit of it as it is.
+    /// The hypothesis of a primary that plainly has mutes, which spares the slow and useless fit of it as it is.
     pub fn of_muted(
         rate_hz: f64,
         primary: &'a [f32],
         lulls: &Lulls,
-        fit: &mut Fitter<Found>,
+        fit: &mut Fitter<Details>,
     ) -> Option<Self> {
-        let mut trial = Self::steady(rate_hz, primary, &lulls.times, fit)?;
-        if trial.is_shallow() || lulls.hold(primary, &trial.fit.noise) {
+        let mut hypothesis = Self::steady(rate_hz, primary, &lulls.times, fit)?;
+        if hypothesis.is_shallow() || lulls.hold(primary, &hypothesis.fit.noise) {
             return None;
         }
-        trial.fit_in_full(fit);
-        Some(trial)
+        hypothesis.fit_in_full(fit);
+        Some(hypothesis)
     }
 
     /// Fits again with the primary's gain undone, if it seems to have one.
-    pub fn undo_fader(&mut self, lulls: &Lulls, fit: &mut Fitter<Found>) {
+    pub fn undo_fader(&mut self, lulls: &Lulls, fit: &mut Fitter<Details>) {
         let is_sound = self.fit.is_whole && self.fader.runs.is_empty() && !self.is_shallow();
         let is_muted = !is_sound && !lulls.hold(self.primary, &self.fit.noise);
         let is_faded = !self.fit.is_whole || self.is_faded();
@@ -134,13 +133,13 @@ impl<'a, Found> Trial<'a, Found> {
         let (rate_hz, primary) = (self.rate_hz, self.primary);
         let margin = if self.idle.is_empty() { 0.0 } else { IDLE_MARGIN * primary.len() as f64 };
         let chosen = choices.iter().filter(|(is_chosen, _)| *is_chosen);
-        let trials = chosen.filter_map(|(_, hidden)| Self::steady(rate_hz, primary, hidden, fit));
-        if trials.fold(false, |is_better, steady| is_better | self.prefer(steady, margin)) {
+        let hypotheses = chosen.filter_map(|(_, hidden)| Self::steady(rate_hz, primary, hidden, fit));
+        if hypotheses.fold(false, |is_better, steady| is_better | self.prefer(steady, margin)) {
             self.fit_in_full(fit);
         }
     }
 
-    fn fit_in_full(&mut self, fit: &mut Fitter<Found>) {
+    fn fit_in_full(&mut self, fit: &mut Fitter<Details>) {
         self.consider(fit(Subject { signal: &self.undone(), idle: &self.idle, is_steady: false }));
     }
 
@@ -149,12 +148,12 @@ impl<'a, Found> Trial<'a, Found> {
         self.fader.undone(self.primary)
     }
 
-    /// A fit with some times hidden from it, and with no cuts or sway, which would take up part of the gain.
+    /// A fit with some times hidden from it, and with no cuts or modulation, which would take up part of the gain.
     fn steady(
         rate_hz: f64,
         primary: &'a [f32],
         hidden: &[Range<usize>],
-        fit: &mut Fitter<Found>,
+        fit: &mut Fitter<Details>,
     ) -> Option<Self> {
         let mut shown = primary.to_vec();
         silence(&mut shown, hidden);
@@ -176,10 +175,11 @@ impl<'a, Found> Trial<'a, Found> {
 
     /// Whether the noise cancels little: few of the patches in which it is predicted, or those of only a few frames.
     pub fn is_shallow(&self) -> bool {
-        let Some(Agreement { patches, .. }) = &self.agreement else { return true };
+        let Some(Comparison { patches, .. }) = &self.comparison else { return true };
         let predicted = patches.cells.iter().filter(|patch| patch.noise > 0.1 * patch.residual).count();
         let cancelled = patches.cells.iter().filter(|patch| patch.cancels()).count();
-        let helped = patches.cells.chunks(patches.bins).filter(|row| row.iter().any(Powers::cancels)).count();
+        let helped =
+            patches.cells.chunks(patches.bins).filter(|row| row.iter().any(PatchPowers::cancels)).count();
         2 * cancelled < predicted || 4 * helped < patches.frames()
     }
 
@@ -191,9 +191,9 @@ impl<'a, Found> Trial<'a, Found> {
     }
 
     /// The noise to subtract.
-    pub fn finish(mut self) -> (Vec<f32>, Found) {
-        if let Some(agreement) = &self.agreement {
-            guard::restrain(self.rate_hz, self.primary, &mut self.noise, agreement);
+    pub fn finish(mut self) -> (Vec<f32>, Details) {
+        if let Some(comparison) = &self.comparison {
+            guard::restrain(self.rate_hz, self.primary, &mut self.noise, comparison);
             silence(&mut self.noise, &mutes::silences(self.rate_hz, self.primary));
         }
         (self.noise, self.fit.found)

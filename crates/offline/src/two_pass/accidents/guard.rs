@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use unhum_dsp::level::energy;
 
-use super::{
-    agreement::{Agreement, Estimate, PRESENT_GAIN, Powers},
+use super::comparison::{Comparison, GainEstimate, PRESENT_GAIN, PatchPowers};
+use crate::two_pass::{
     levels,
-    spectra::{Grid, add_scaled, difference},
+    spectra::{Matrix, add_scaled, difference},
 };
 
 /// A band counts as made louder when its power has grown by this factor.
@@ -27,24 +27,24 @@ const REACH_STEPS: usize = 2;
 /// The most by which the limiter lets the power grow. Chance alone can double it.
 const LOUDEST: f64 = 2.5;
 
-/// `agreement` is that of `primary` and `noise`.
-pub fn restrain(rate_hz: f64, primary: &[f32], noise: &mut [f32], agreement: &Agreement) {
-    let (harmed, opposed) = judge(&agreement.patches, &agreement.bands());
+/// `comparison` is that of `primary` and `noise`.
+pub fn restrain(rate_hz: f64, primary: &[f32], noise: &mut [f32], comparison: &Comparison) {
+    let (harmed, opposed) = judge(&comparison.patches, &comparison.bands());
     if harmed.cells.contains(&true) {
-        add_scaled(noise, -1.0, &agreement.part(&harmed, primary.len()));
+        add_scaled(noise, -1.0, &comparison.part(&harmed, primary.len()));
     }
-    let hop = agreement.stft.hop();
+    let hop = comparison.stft.hop();
     limit(rate_hz, primary, noise, |frame| opposed[(frame + hop / 2) / hop]);
 }
 
 /// The bands of each frame that are better left as they were, and the frames in which a wanted tone may be opposing
 /// the noise.
-fn judge(patches: &Grid<Powers>, bands: &[Range<usize>]) -> (Grid<bool>, Vec<bool>) {
+fn judge(patches: &Matrix<PatchPowers>, bands: &[Range<usize>]) -> (Matrix<bool>, Vec<bool>) {
     let (frames, count) = (patches.frames(), bands.len());
     let patches_of = |cell: usize| &patches.row(cell / count)[bands[cell % count].clone()];
-    let total = |cell: usize| patches_of(cell).iter().fold(Powers::default(), |sum, &patch| sum + patch);
-    let totals: Vec<Powers> = (0..frames * count).map(total).collect();
-    let is_louder = |total: &Powers| total.residual > LOUDER * total.primary();
+    let total = |cell: usize| patches_of(cell).iter().fold(PatchPowers::default(), |sum, &patch| sum + patch);
+    let totals: Vec<PatchPowers> = (0..frames * count).map(total).collect();
+    let is_louder = |total: &PatchPowers| total.residual > LOUDER * total.primary();
     let over_time = |band: usize| totals[band..].iter().step_by(count);
     let usual =
         |band: usize| levels::usual(&over_time(band).map(|total| total.noise.into()).collect::<Vec<_>>());
@@ -55,18 +55,18 @@ fn judge(patches: &Grid<Powers>, bands: &[Range<usize>]) -> (Grid<bool>, Vec<boo
         })
         .collect();
     let is_unusual = |cell: usize| totals[cell].noise > UNUSUAL * usual[cell % count];
-    let (mut harmed, mut opposed) = (Grid::new(frames, count), vec![false; frames]);
+    let (mut harmed, mut opposed) = (Matrix::new(frames, count), vec![false; frames]);
     // The frames that hang over an end spread every sound across the bands, and are left to the limiter.
     for (frame, is_opposed) in opposed.iter_mut().enumerate().take(frames.saturating_sub(3)).skip(2) {
         let louder: Vec<usize> =
             (frame * count..(frame + 1) * count).filter(|&cell| is_louder(&totals[cell])).collect();
-        let absent = || louder.iter().filter(|&&cell| Estimate::of(patches_of(cell)).gain < PRESENT_GAIN);
+        let absent = || louder.iter().filter(|&&cell| GainEstimate::of(patches_of(cell)).gain < PRESENT_GAIN);
         let is_wide = absent().count() >= FEWEST_HARMED_BANDS;
         absent().for_each(|&cell| harmed.cells[cell] = is_wide || is_unusual(cell));
         *is_opposed = !louder.is_empty()
             && !is_wide
             && louder.iter().all(|&cell| is_rare[cell % count] && !is_unusual(cell))
-            && Estimate::of(patches.row(frame)).gain > PRESENT_GAIN;
+            && GainEstimate::of(patches.row(frame)).gain > PRESENT_GAIN;
     }
     (harmed, opposed)
 }
@@ -116,8 +116,8 @@ mod tests {
         clicked.iter_mut().step_by(7001).for_each(|sample| *sample += 50.0);
         for mut noise in [clicked, sum(&fan, &take.mains_sine(60.0)), take.hiss(0.3)] {
             assert!(scene.burst(&difference(&scene.primary, &noise)) > 20.0);
-            let agreement = Agreement::new(16e3, &scene.primary, &noise);
-            restrain(16e3, &scene.primary, &mut noise, &agreement);
+            let comparison = Comparison::new(16e3, &scene.primary, &noise);
+            restrain(16e3, &scene.primary, &mut noise, &comparison);
             assert!(scene.burst(&difference(&scene.primary, &noise)) < 6.0);
         }
     }

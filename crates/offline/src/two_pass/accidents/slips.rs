@@ -7,7 +7,7 @@ use unhum_dsp::{
     level::{energy, peak},
 };
 
-use super::{
+use crate::two_pass::{
     align::whitened,
     levels::{loud, powers},
     smoother::best,
