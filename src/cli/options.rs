@@ -6,6 +6,9 @@ use unhum_core::{Algorithm, Result, Step};
 
 use crate::config::{Channel, Config, value};
 
+/// What one flag names. Under this name, clap takes it for a single value.
+type ChannelList = Vec<Channel>;
+
 /// The recording to work on.
 #[derive(clap::Args)]
 pub struct Inputs {
@@ -41,9 +44,9 @@ pub struct Common {
     #[arg(long, value_name = "N[,N…]", value_parser = value::channel, value_delimiter = ',')]
     primary_channel: Option<Vec<Channel>>,
 
-    /// The channel that hears only the noise, counted from 1, or a file's track name
-    #[arg(long, value_name = "N", value_parser = value::channel)]
-    reference_channel: Option<Channel>,
+    /// The channels that hear only the noise, counted from 1, or a file's track names
+    #[arg(long, value_name = "N[,N…]", value_parser = value::references)]
+    reference_channel: Vec<ChannelList>,
 
     /// Remove mains hum from every channel, with no reference
     #[arg(long, conflicts_with = "reference_channel")]
@@ -61,17 +64,18 @@ pub struct Common {
 impl Common {
     /// What these flags say, without the config file.
     pub fn flags(&self) -> Config {
-        Config {
+        let mut flags = Config {
             algorithm: self.algorithm,
             taps: self.taps,
             step: self.step,
             mains: self.mains,
             primary_channel: self.primary_channel.clone(),
-            reference_channel: self.reference_channel.clone(),
             no_reference: self.no_reference.then_some(true),
             json: self.json.then_some(true),
             ..Config::default()
-        }
+        };
+        flags.set_references(self.reference_channel.concat());
+        flags
     }
 
     /// The config file with these flags laid over it.

@@ -19,11 +19,7 @@ pub(crate) enum Change {
 impl Config {
     pub(crate) fn change_to(&self, new: &Self) -> Change {
         let routing = |config: &Self| {
-            (
-                config.primary_channel.clone(),
-                config.reference_channel.clone(),
-                config.no_reference == Some(true),
-            )
+            (config.primary_channel.clone(), config.references(), config.no_reference == Some(true))
         };
         let shape = |settings: &Settings| match settings.algorithm {
             Algorithm::Auto => (Algorithm::Auto, None, settings.mains_hz),

@@ -31,6 +31,8 @@ pub struct Config {
     pub primary_channel: Option<Vec<Channel>>,
     /// The channel that hears only the noise.
     pub reference_channel: Option<Channel>,
+    /// Several such channels. They follow `reference_channel`, if that is given too.
+    pub reference_channels: Option<Vec<Channel>>,
     /// Remove mains hum without a reference.
     pub no_reference: Option<bool>,
     /// Clean a file as `live` would.
@@ -74,11 +76,11 @@ impl Config {
     pub fn overlay(self, flags: &Self) -> Self {
         let flags = flags.clone();
         // The two keys answer one question, so a flag for either overrules both.
-        let (reference_channel, no_reference) =
-            if flags.reference_channel.is_some() || flags.no_reference == Some(true) {
-                (flags.reference_channel, flags.no_reference)
+        let (reference_channel, reference_channels, no_reference) =
+            if !flags.references().is_empty() || flags.no_reference == Some(true) {
+                (flags.reference_channel, flags.reference_channels, flags.no_reference)
             } else {
-                (self.reference_channel, flags.no_reference.or(self.no_reference))
+                (self.reference_channel, self.reference_channels, flags.no_reference.or(self.no_reference))
             };
         Self {
             algorithm: flags.algorithm.or(self.algorithm),
@@ -87,6 +89,7 @@ impl Config {
             mains: flags.mains.or(self.mains),
             primary_channel: flags.primary_channel.or(self.primary_channel),
             reference_channel,
+            reference_channels,
             no_reference,
             causal: flags.causal.or(self.causal),
             keep_channels: flags.keep_channels.or(self.keep_channels),
@@ -104,6 +107,18 @@ impl Config {
                 reconnect: flags.live.reconnect.or(self.live.reconnect),
             },
         }
+    }
+
+    /// The references that are named, in their order.
+    pub(crate) fn references(&self) -> Vec<Channel> {
+        self.reference_channel.iter().chain(self.reference_channels.iter().flatten()).cloned().collect()
+    }
+
+    pub(crate) fn set_references(&mut self, channels: Vec<Channel>) {
+        (self.reference_channel, self.reference_channels) = match &channels[..] {
+            [] | [_] => (channels.into_iter().next(), None),
+            _ => (None, Some(channels)),
+        };
     }
 
     /// What an engine is built from, with the defaults filled in.

@@ -15,8 +15,12 @@ const KEYS: &[Key<Config>] = &[
     ("taps", |config, item| store(&mut config.taps, item, value::taps)),
     ("step", |config, item| store(&mut config.step, item, value::step)),
     ("mains", |config, item| store(&mut config.mains, item, value::mains)),
-    ("primary_channel", |config, item| channels(item).map(|list| config.primary_channel = Some(list))),
-    ("reference_channel", |config, item| store(&mut config.reference_channel, item, value::channel)),
+    ("primary_channel", |config, item| {
+        channels(item, value::primaries).map(|list| config.primary_channel = Some(list))
+    }),
+    ("reference_channel", |config, item| {
+        channels(item, value::references).map(|list| config.set_references(list))
+    }),
     ("no_reference", |config, item| store(&mut config.no_reference, item, switch)),
     ("causal", |config, item| store(&mut config.causal, item, switch)),
     ("keep_channels", |config, item| store(&mut config.keep_channels, item, switch)),
@@ -99,7 +103,7 @@ fn from_text(text: &str) -> std::result::Result<Config, Fault> {
         }
     }
     config.unchecked_settings().objection().map_err(at(top, "step"))?;
-    if config.no_reference == Some(true) && config.reference_channel.is_some() {
+    if config.no_reference == Some(true) && !config.references().is_empty() {
         return Err(at(top, "no_reference")(
             "`no_reference` contradicts `reference_channel`; remove one".into(),
         ));
@@ -161,11 +165,11 @@ fn as_text(value: Option<&Value>) -> Parsed<String> {
     }
 }
 
-fn channels(item: &Item) -> Parsed<Vec<Channel>> {
+fn channels(item: &Item, parse: fn(&str) -> Parsed<Vec<Channel>>) -> Parsed<Vec<Channel>> {
     match item.as_array() {
         Some(list) if list.is_empty() => Err("name at least one channel, or remove the key".into()),
         Some(list) => list.iter().map(|entry| value::channel(&as_text(Some(entry))?)).collect(),
-        None => as_text(item.as_value())?.split(',').map(value::channel).collect(),
+        None => parse(&as_text(item.as_value())?),
     }
 }
 

@@ -56,6 +56,7 @@ fn every_key_is_read_into_its_own_field() {
         mains: Some(16.7),
         primary_channel: Some(vec![Channel::Number(1), Channel::Name("Boom".into())]),
         reference_channel: Some(Channel::Number(2)),
+        reference_channels: None,
         no_reference: Some(false),
         causal: Some(true),
         keep_channels: Some(false),

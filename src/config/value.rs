@@ -65,6 +65,17 @@ pub fn channel(text: &str) -> Parsed<Channel> {
     }
 }
 
+/// Channels with commas between them.
+pub fn primaries(text: &str) -> Parsed<Vec<Channel>> {
+    text.split(',').map(channel).collect()
+}
+
+/// The same, but names stay together until a file shows whether the commas are part of one.
+pub fn references(text: &str) -> Parsed<Vec<Channel>> {
+    let has_name = text.split(',').any(|part| matches!(channel(part), Ok(Channel::Name(_))));
+    if has_name { channel(text).map(|whole| vec![whole]) } else { primaries(text) }
+}
+
 /// Says that `name` is no `kind` of ours, and which is nearest.
 pub(super) fn unknown(kind: &str, name: &str, valid: &[&str]) -> String {
     // A name can be as long as the file, and comparing costs the product of the lengths.

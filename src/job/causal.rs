@@ -43,14 +43,14 @@ impl<'a> CausalPass<'a> {
             self.given = self.read_and_process()?;
             return Ok((!self.ended).then_some((&mut self.given, &self.cleaned)));
         }
-        while !self.ended && self.waiting.front().is_none_or(|block| block.frames() > self.ready[0].len()) {
+        while !self.ended && self.waiting.front().is_none_or(|block| block.frames > self.ready[0].len()) {
             self.feed()?;
         }
         let Some(block) = self.waiting.pop_front() else { return Ok(None) };
         self.cleaned.clear();
         for channel in &mut self.ready {
-            self.cleaned.extend_from_slice(&channel[..block.frames()]);
-            channel.drain(..block.frames());
+            self.cleaned.extend_from_slice(&channel[..block.frames]);
+            channel.drain(..block.frames);
         }
         self.given = block;
         Ok(Some((&mut self.given, &self.cleaned)))
@@ -60,23 +60,24 @@ impl<'a> CausalPass<'a> {
     fn read_and_process(&mut self) -> Result<Block> {
         let mut block = std::mem::take(&mut self.given);
         self.take.read_block(self.frames_read, self.take.block_frames(), &mut block)?;
-        self.frames_read += block.frames() as u64;
-        self.ended = block.frames() == 0;
+        self.frames_read += block.frames as u64;
+        self.ended = block.frames == 0;
         if self.ended {
             // Silence pushes out the frames that are still inside the engine.
-            block.reference.resize(self.engine.latency_frames(), 0.0);
-            block.primaries.resize(self.ready.len() * block.frames(), 0.0);
+            block.frames = self.engine.latency_frames();
+            block.references.resize(self.take.format().references * block.frames, 0.0);
+            block.primaries.resize(self.ready.len() * block.frames, 0.0);
         }
         self.cleaned.clone_from(&block.primaries);
-        self.engine.process(&mut self.cleaned, &block.reference);
+        self.engine.process(&mut self.cleaned, &block.references);
         Ok(block)
     }
 
     fn feed(&mut self) -> Result<()> {
         let block = self.read_and_process()?;
-        let dropped = self.frames_to_drop.min(block.frames());
+        let dropped = self.frames_to_drop.min(block.frames);
         self.frames_to_drop -= dropped;
-        for (ready, channel) in self.ready.iter_mut().zip(self.cleaned.chunks(block.frames().max(1))) {
+        for (ready, channel) in self.ready.iter_mut().zip(self.cleaned.chunks(block.frames.max(1))) {
             ready.extend_from_slice(&channel[dropped..]);
         }
         if !self.ended {

@@ -1,4 +1,4 @@
-//! A reference at the primary's rate.
+//! References at the primary's rate.
 
 use std::io;
 
@@ -15,39 +15,44 @@ use super::gain::Gain;
 
 struct Resampled {
     source: Source,
-    channel: usize,
+    /// Each channel that is kept, with its resampler.
+    channels: Vec<(usize, Resampler)>,
     gain: Gain,
-    resampler: Resampler,
     rate_hz: u32,
     frames_in: u64,
     frames_out: u64,
     damaged: u64,
 }
 
-/// One channel of `source`, scaled by `gain`, as a mono float source at `rate_hz`.
-pub fn resampled(source: Source, channel: usize, gain: Gain, rate_hz: u32) -> Source {
+/// Some channels of `source`, scaled by `gain`, as a float source at `rate_hz`.
+pub fn resampled(source: Source, channels: &[usize], gain: Gain, rate_hz: u32) -> Source {
     let (name, is_pipe) = (source.name.clone(), source.is_pipe);
-    let resampler = Resampler::new(source.layout.rate_hz, rate_hz);
-    let stream =
-        Resampled { source, channel, gain, resampler, rate_hz, frames_in: 0, frames_out: 0, damaged: 0 };
-    Source::flowing(&name, Layout::new(rate_hz, 1, Encoding::F32), stream, is_pipe)
+    let layout = Layout::new(rate_hz, channels.len(), Encoding::F32);
+    let channels =
+        channels.iter().map(|&channel| (channel, Resampler::new(source.layout.rate_hz, rate_hz))).collect();
+    let stream = Resampled { source, channels, gain, rate_hz, frames_in: 0, frames_out: 0, damaged: 0 };
+    Source::flowing(&name, layout, stream, is_pipe)
 }
 
 impl Stream for Resampled {
     fn pull(&mut self, _frames: usize, bytes: &mut Vec<u8>) -> io::Result<bool> {
         let (layout, mut stored) = (self.source.layout, Vec::new());
-        let mut block = vec![0.0; self.resampler.block_frames()];
+        let mut block = vec![0.0; self.channels[0].1.block_frames()];
         let frames = self.source.read(self.frames_in, block.len(), &mut stored).map_err(io::Error::other)?;
         self.frames_in += frames as u64;
         self.gain.settle(layout.encoding, &stored);
-        self.damaged +=
-            Track { layout, channel: self.channel, gain: self.gain.factor() }.decode(&stored, &mut block);
 
         let due = (self.frames_in * u64::from(self.rate_hz)).div_ceil(layout.rate_hz.into());
-        let output = self.resampler.process(&block);
-        let output = &output[..output.len().min((due - self.frames_out) as usize)];
-        bytes.extend(output.iter().flat_map(|sample| sample.to_le_bytes()));
-        self.frames_out += output.len() as u64;
+        let mut outputs = Vec::new();
+        for (channel, resampler) in &mut self.channels {
+            self.damaged +=
+                Track { layout, channel: *channel, gain: self.gain.factor() }.decode(&stored, &mut block);
+            outputs.push(resampler.process(&block));
+        }
+        let count = outputs[0].len().min((due - self.frames_out) as usize);
+        let interleaved = (0..count).flat_map(|frame| outputs.iter().map(move |output| output[frame]));
+        bytes.extend(interleaved.flat_map(f32::to_le_bytes));
+        self.frames_out += count as u64;
         Ok(frames == block.len() || self.frames_out < due)
     }
 

@@ -3,14 +3,14 @@
 use unhum_audio_file::source::Source;
 use unhum_core::{Error, Result};
 
-use crate::config::{Channel, Config};
+use crate::config::{Channel, Config, value};
 
 /// Channels, counted from 0.
 pub struct Routing {
     /// Those of the primary file that are cleaned.
     pub primaries: Vec<usize>,
     /// In the reference file where there is one, and otherwise in the primary's.
-    pub reference: Option<usize>,
+    pub references: Vec<usize>,
     /// Those of the primary file that the output holds, in its order.
     pub kept: Vec<usize>,
 }
@@ -18,21 +18,22 @@ pub struct Routing {
 impl Routing {
     pub fn new(primary: &Source, reference_file: Option<&Source>, config: &Config) -> Result<Self> {
         let (name, channels) = (&primary.name, primary.layout.channels);
-        let reference = match (&config.reference_channel, reference_file) {
-            (Some(channel), _) => Some(find(reference_file.unwrap_or(primary), channel)?),
-            (None, Some(_)) => Some(0),
-            (None, None) if channels == 1 || config.no_reference == Some(true) => None,
-            (None, None) => {
+        let named = config.references();
+        let references = match (named.is_empty(), reference_file) {
+            (false, _) => find_all(reference_file.unwrap_or(primary), &named)?,
+            (true, Some(file)) => (0..file.layout.channels).collect(),
+            (true, None) if channels == 1 || config.no_reference == Some(true) => Vec::new(),
+            (true, None) => {
                 return Err(Error::Usage(format!(
                     "{name} has {channels} channels; give --reference-channel N if one of them hears only \
                      the noise, or --no-reference to remove mains hum from them all"
                 )));
             }
         };
-        let taken = reference.filter(|_| reference_file.is_none());
+        let taken = if reference_file.is_none() { &references[..] } else { &[] };
         let primaries: Vec<_> = match &config.primary_channel {
-            Some(named) => named.iter().map(|channel| find(primary, channel)).collect::<Result<_>>()?,
-            None => (0..channels).filter(|&channel| Some(channel) != taken).collect(),
+            Some(named) => find_all(primary, named)?,
+            None => (0..channels).filter(|channel| !taken.contains(channel)).collect(),
         };
         if primaries.is_empty() {
             return Err(Error::Usage(format!(
@@ -40,7 +41,7 @@ impl Routing {
             )));
         }
         for (place, channel) in primaries.iter().enumerate() {
-            let fault = match (Some(*channel) == taken, primaries[..place].contains(channel)) {
+            let fault = match (taken.contains(channel), primaries[..place].contains(channel)) {
                 (true, _) => "is both the reference and a primary",
                 (_, true) => "is named twice",
                 _ => continue,
@@ -52,8 +53,21 @@ impl Routing {
         }
         let kept =
             if config.keep_channels == Some(true) { (0..channels).collect() } else { primaries.clone() };
-        Ok(Self { primaries, reference, kept })
+        Ok(Self { primaries, references, kept })
     }
+}
+
+fn find_all(source: &Source, channels: &[Channel]) -> Result<Vec<usize>> {
+    let mut found = Vec::new();
+    for channel in channels {
+        match (find(source, channel), channel) {
+            (Err(_), Channel::Name(names)) if names.contains(',') => {
+                found.extend(find_all(source, &value::primaries(names).map_err(Error::Usage)?)?);
+            }
+            (one, _) => found.push(one?),
+        }
+    }
+    Ok(found)
 }
 
 fn find(source: &Source, channel: &Channel) -> Result<usize> {

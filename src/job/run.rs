@@ -57,7 +57,7 @@ impl<'a> Job<'a> {
             _ => Monitor::sparse(format, take.known_frames()),
         };
         monitor.follow(&self.settings, &summary.findings);
-        let mut sinks = Sinks { output, monitor, tap };
+        let mut sinks = Sinks { output, monitor, primaries: format.primaries, tap };
         let mut learnt = match engine {
             Some(engine) => self.run_causally(engine, &mut survey, &mut sinks, progress, &mut summary)?,
             None => self.run_in_two_passes(&mut sinks, progress, &mut summary)?,
@@ -113,8 +113,8 @@ impl<'a> Job<'a> {
             if summary.piped {
                 survey.add(block)?;
             }
-            sinks.push(&mut block.stored, &block.primaries, &block.reference, cleaned)?;
-            frames_done += block.frames();
+            sinks.push(&mut block.stored, &block.primaries, &block.references, cleaned)?;
+            frames_done += block.frames;
             sinks.monitor.follow(&self.settings, &pass.engine.findings());
             progress(total_frames.map_or(0.0, |frames| frames_done as f64 / frames as f64))?;
         }
@@ -138,7 +138,8 @@ impl<'a> Job<'a> {
     ) -> Result<Vec<Fault>> {
         let mut stored = Vec::new();
         let outcome = two_pass::clean(&self.take, self.settings.mains_hz, progress, &mut |block| {
-            self.take.primary.source.read(block.start, block.reference.len(), &mut stored)?;
+            let frames = block.primaries.len() / self.take.format().primaries;
+            self.take.primary.source.read(block.start, frames, &mut stored)?;
             sinks.push(&mut stored, block.primaries, block.reference, block.cleaned)
         })?;
         summary.findings = outcome.findings;
@@ -154,7 +155,8 @@ impl<'a> Job<'a> {
             piped: take.known_frames().is_none(),
             rate_hz: take.format().rate_hz,
             primary_channels: take.routing.primaries.iter().map(|channel| channel + 1).collect(),
-            reference_channel: take.routing.reference.map(|channel| channel + 1),
+            reference_channel: take.routing.references.first().map(|channel| channel + 1),
+            reference_channels: take.routing.references.iter().map(|channel| channel + 1).collect(),
             resampled_from_hz: take.resampled_from_hz,
             ..Summary::default()
         }
@@ -165,6 +167,7 @@ impl<'a> Job<'a> {
 struct Sinks<'a, 'b> {
     output: Output<'a>,
     monitor: Monitor,
+    primaries: usize,
     tap: &'a mut Tap<'b>,
 }
 
@@ -173,9 +176,10 @@ impl Sinks<'_, '_> {
         &mut self,
         stored: &mut [u8],
         primaries: &[f32],
-        reference: &[f32],
+        references: &[f32],
         cleaned: &[f32],
     ) -> Result<()> {
+        let reference = &references[..references.len().min(primaries.len() / self.primaries)];
         self.monitor.push(primaries, reference, cleaned);
         (self.tap)(primaries, reference, cleaned);
         self.output.write(stored, primaries, cleaned)

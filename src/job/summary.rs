@@ -23,8 +23,10 @@ pub struct Summary {
     pub frames: u64,
     /// The channels of the primary that were cleaned, counted from 1.
     pub primary_channels: Vec<usize>,
-    /// The reference's channel, counted from 1.
+    /// The first of `reference_channels`.
     pub reference_channel: Option<usize>,
+    /// The references' channels, counted from 1.
+    pub reference_channels: Vec<usize>,
     /// The reference's own rate, where it had to be resampled.
     pub resampled_from_hz: Option<u32>,
     /// The engine's latency in a causal run. The output has been moved back by it.

@@ -49,14 +49,13 @@ impl<'a> Survey<'a> {
 
     /// Takes in the next block.
     pub fn add(&mut self, block: &Block) -> Result<()> {
-        let reference = &block.reference[..block.reference_frames];
-        self.frames += block.frames() as u64;
+        let reference = &block.references[..block.reference_frames];
+        self.frames += block.frames as u64;
         self.reference_frames += reference.len() as u64;
-        self.reference_energy += energy(reference);
+        self.reference_energy += block.each_reference().map(energy).sum::<f64>();
         self.damaged = [0, 1].map(|file| self.damaged[file] + block.damaged[file]);
 
-        for (likeness, primary) in
-            self.likenesses.iter_mut().zip(block.primaries.chunks(block.frames().max(1)))
+        for (likeness, primary) in self.likenesses.iter_mut().zip(block.primaries.chunks(block.frames.max(1)))
         {
             likeness.add(primary, reference);
         }
@@ -90,7 +89,7 @@ impl<'a> Survey<'a> {
         self.frames
     }
 
-    /// Over the frames that both inputs have.
+    /// Summed over the references, in the frames that both inputs have.
     pub fn reference_mean_square(&self) -> f64 {
         self.reference_energy / self.reference_frames.max(1) as f64
     }

@@ -64,9 +64,10 @@ pub struct Block {
     /// The primary file's frames as they are stored, with all their channels.
     pub stored: Vec<u8>,
     pub primaries: Vec<f32>,
-    /// Silence where there is none, or where it has ended.
-    pub reference: Vec<f32>,
-    /// The frames in which the reference has not yet ended.
+    /// Silence where they have ended, and one channel of it where there are none.
+    pub references: Vec<f32>,
+    pub frames: usize,
+    /// The frames in which the references have not yet ended.
     pub reference_frames: usize,
     /// The samples taken as silence, in the primary's file and in the reference's.
     pub damaged: [u64; 2],
@@ -74,8 +75,9 @@ pub struct Block {
 }
 
 impl Block {
-    pub fn frames(&self) -> usize {
-        self.reference.len()
+    /// Each reference, as far as it goes.
+    pub fn each_reference(&self) -> impl Iterator<Item = &[f32]> {
+        self.references.chunks(self.frames.max(1)).map(|reference| &reference[..self.reference_frames])
     }
 }
 
@@ -123,12 +125,12 @@ impl Take {
         let seekable = !(allow_streams && reference.iter().chain([&primary]).any(|source| source.is_pipe));
         let resampled_from_hz =
             reference.as_ref().map(|source| source.layout.rate_hz).filter(|&hz| hz != rate_hz);
-        let reference = match (reference, routing.reference) {
-            (Some(source), Some(channel)) if resampled_from_hz.is_some() => {
+        let reference = match reference {
+            Some(source) if resampled_from_hz.is_some() => {
                 let gain = Gain::new(&source, loudest)?;
-                Some(resampled(source, channel, gain, rate_hz))
+                Some(resampled(source, &routing.references, gain, rate_hz))
             }
-            (reference, _) => reference,
+            reference => reference,
         };
         let input = |source| Input::new(source, loudest, seekable);
         Ok(Self {
@@ -150,9 +152,9 @@ impl Take {
         self.reference_file.as_ref().unwrap_or(&self.primary)
     }
 
-    /// The reference's place in that file, of which resampling leaves no other channel.
-    fn reference_channel(&self) -> Option<usize> {
-        self.routing.reference.map(|channel| if self.resampled_from_hz.is_some() { 0 } else { channel })
+    /// A reference's place in that file, of which resampling leaves no other channels.
+    fn reference_channel(&self, reference: usize) -> usize {
+        if self.resampled_from_hz.is_some() { reference } else { self.routing.references[reference] }
     }
 
     /// How many frames are best read at once.
@@ -177,7 +179,7 @@ impl Take {
 
     /// As `read_block` for a seekable take, but with no primaries, which can spare the reading of a file.
     pub fn read_reference_block(&self, start: u64, count: usize, block: &mut Block) -> Result<()> {
-        if self.reference_file.is_none() && self.routing.reference.is_some() {
+        if self.reference_file.is_none() && !self.routing.references.is_empty() {
             self.primary.read(start, count, &mut block.stored)?;
         }
         block.primaries.clear();
@@ -186,20 +188,24 @@ impl Take {
     }
 
     fn add_reference(&self, start: u64, frames: usize, block: &mut Block) -> Result<()> {
-        block.reference.resize(frames, 0.0);
-        block.reference_frames = match (self.reference_channel(), &self.reference_file) {
-            (None, _) => 0,
-            (Some(channel), None) => {
-                block.damaged[0] += self.primary.track(channel).decode(&block.stored, &mut block.reference);
-                frames
+        let count = self.routing.references.len();
+        block.frames = frames;
+        block.references.resize(frames * count.max(1), 0.0);
+        let (bytes, file) = match &self.reference_file {
+            Some(input) => {
+                block.reference_frames = input.read(start, frames, &mut block.reference_bytes)?;
+                (&block.reference_bytes, 1)
             }
-            (Some(channel), Some(file)) => {
-                let frames = file.read(start, frames, &mut block.reference_bytes)?;
-                block.damaged[1] = file.track(channel).decode(&block.reference_bytes, &mut block.reference);
-                frames
+            None => {
+                block.reference_frames = if count > 0 { frames } else { 0 };
+                (&block.stored, 0)
             }
         };
-        block.reference[block.reference_frames..].fill(0.0);
+        for (reference, samples) in block.references.chunks_mut(frames.max(1)).take(count).enumerate() {
+            let track = self.reference_input().track(self.reference_channel(reference));
+            block.damaged[file] += track.decode(bytes, samples);
+            samples[block.reference_frames..].fill(0.0);
+        }
         Ok(())
     }
 }
@@ -214,26 +220,22 @@ impl Recording for Take {
     }
 
     fn reference_frames(&self) -> u64 {
-        self.routing.reference.and(self.reference_input().source.frames()).unwrap_or(0)
+        self.reference_input().source.frames().filter(|_| self.format().has_reference()).unwrap_or(0)
     }
 
     fn read_primary(&self, channel: usize, start: i64, samples: &mut [f32]) -> Result<()> {
         self.primary.read_channel(self.routing.primaries[channel], start, samples)
     }
 
-    fn read_reference(&self, _reference: usize, start: i64, samples: &mut [f32]) -> Result<()> {
-        let Some(channel) = self.reference_channel() else {
+    fn read_reference(&self, reference: usize, start: i64, samples: &mut [f32]) -> Result<()> {
+        if self.routing.references.is_empty() {
             samples.fill(0.0);
             return Ok(());
-        };
-        self.reference_input().read_channel(channel, start, samples)
+        }
+        self.reference_input().read_channel(self.reference_channel(reference), start, samples)
     }
 }
 
 fn format(rate_hz: u32, routing: &Routing) -> StreamFormat {
-    StreamFormat {
-        rate_hz,
-        primaries: routing.primaries.len(),
-        references: usize::from(routing.reference.is_some()),
-    }
+    StreamFormat { rate_hz, primaries: routing.primaries.len(), references: routing.references.len() }
 }

@@ -15,7 +15,7 @@ impl Routing {
     /// A role that the config leaves open takes the first channel that the other has not.
     pub fn of(config: &Config) -> Result<Self> {
         let named: Vec<_> = config.primary_channel.iter().flatten().map(index).collect::<Result<_>>()?;
-        let reference = config.reference_channel.as_ref().map(index).transpose()?;
+        let reference = config.references().first().map(index).transpose()?;
         let primaries = if named.is_empty() { vec![usize::from(reference == Some(0))] } else { named };
         let reference = match config.no_reference {
             Some(true) => None,

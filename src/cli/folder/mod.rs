@@ -54,7 +54,7 @@ struct Row {
 
 pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
     let settings = config.settings()?;
-    if config.reference_channel.is_none() && config.no_reference != Some(true) {
+    if config.references().is_empty() && config.no_reference != Some(true) {
         return Err(Error::Usage(
             "for a folder, give --reference-channel with the number or the name of the track that hears \
              only the noise, or --no-reference to remove mains hum from every channel"
@@ -62,7 +62,7 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
         ));
     }
     // Settings that no file can meet are one mistake, and not one for each file.
-    let references = usize::from(config.reference_channel.is_some());
+    let references = config.references().len();
     settings.check_for(StreamFormat { rate_hz: *limits::RATE_HZ.end(), primaries: 1, references })?;
     let plan = Plan::new(from, to)?;
     if plan.tasks.is_empty() {

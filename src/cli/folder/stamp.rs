@@ -57,7 +57,7 @@ fn work(input: &Path, config: &Config) -> Result<Value> {
         "mains": settings.mains_hz,
         "unguarded": settings.unguarded,
         "primary_channel": config.primary_channel.iter().flatten().map(ToString::to_string).collect::<Vec<_>>(),
-        "reference_channel": config.reference_channel.as_ref().map(ToString::to_string),
+        "reference_channel": Some(config.references().iter().map(ToString::to_string).collect::<Vec<_>>().join(",")).filter(|names| !names.is_empty()),
         "causal": config.causal == Some(true),
         "keep_channels": config.keep_channels == Some(true),
         "input": { "bytes": bytes, "crc32": crc32 },
