@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::fft::{Complex32, Fft, hann};
+use crate::{
+    fft::{Complex32, Fft},
+    stft::WindowedFft,
+};
 
 const MIN_FRAME_SIZE: usize = 64;
 /// Phases are kept only below this, where voices and noises have nearly all their power.
@@ -29,9 +32,7 @@ impl Frame {
 
 /// Turns stretches of one length into spectra.
 pub struct Analyser {
-    fft: Fft,
-    window: Vec<f32>,
-    windowed: Vec<f32>,
+    fft: WindowedFft,
     bands: Vec<Range<usize>>,
     bin_hz: f64,
 }
@@ -54,9 +55,7 @@ impl Analyser {
         // Scaled so that the powers of the bins add up to the mean square.
         let scale = (16.0 / 3.0f32).sqrt() / size as f32;
         Self {
-            fft: Fft::new(size),
-            window: hann(size).iter().map(|weight| weight * scale).collect(),
-            windowed: vec![0.0; size],
+            fft: WindowedFft::new(Fft::new(size), scale),
             bands: widening_bands(size / 2, narrowest_band, BAND_RATIO),
             bin_hz: f64::from(rate_hz) / size as f64,
         }
@@ -77,11 +76,8 @@ impl Analyser {
 
     /// Sets `spectrum` to every bin of `size` samples.
     pub fn transform(&mut self, samples: &[f32], spectrum: &mut Vec<Complex32>) {
-        for ((windowed, sample), weight) in self.windowed.iter_mut().zip(samples).zip(&self.window) {
-            *windowed = sample * weight;
-        }
         spectrum.resize(self.fft.bins(), Complex32::ZERO);
-        self.fft.forward(&mut self.windowed, spectrum);
+        self.fft.forward(samples, 0, spectrum);
         // The window spreads an offset into the first bin, by just this much.
         let spread = spectrum[0] / 2.0;
         spectrum[1] += spread;

@@ -8,6 +8,7 @@ use crate::{
     fir::{BLOCK, convolve},
     lanes::LANES,
     level::dot,
+    linear_prediction::error_filter,
     simd,
 };
 
@@ -37,13 +38,17 @@ impl Whitener {
             window: hann(length),
             windowed: vec![0.0; length + TAPS],
             autocorrelation: [0.0; TAPS],
-            taps: error_filter(&[0.0; TAPS], floor),
+            taps: error_filter(&[0.0; TAPS], floor).map(|tap| tap as f32),
         }
     }
 
     pub fn hear(&mut self, stretch: &[f32]) {
         dispatch!(self.level, simd => self.correlate(simd, stretch));
-        self.taps = error_filter(&self.autocorrelation, self.floor);
+        self.refit();
+    }
+
+    fn refit(&mut self) {
+        self.taps = error_filter(&self.autocorrelation, self.floor).map(|tap| tap as f32);
     }
 
     #[simd]
@@ -65,22 +70,8 @@ impl Whitener {
 
     pub fn reset(&mut self) {
         self.autocorrelation = [0.0; TAPS];
-        self.taps = error_filter(&self.autocorrelation, self.floor);
+        self.refit();
     }
-}
-
-/// The prediction-error filter, by the Levinson–Durbin recursion.
-fn error_filter(autocorrelation: &[f64; TAPS], floor: f64) -> [f32; TAPS] {
-    let mut taps = [0.0; TAPS];
-    taps[0] = 1.0;
-    let mut error = autocorrelation[0] * (1.0 + floor) + f64::MIN_POSITIVE;
-    for order in 1..TAPS {
-        let reflection = -(0..order).map(|lag| taps[lag] * autocorrelation[order - lag]).sum::<f64>() / error;
-        let shorter = taps;
-        (1..=order).for_each(|lag| taps[lag] += reflection * shorter[order - lag]);
-        error *= 1.0 - reflection * reflection;
-    }
-    taps.map(|tap| tap as f32)
 }
 
 #[cfg(test)]

@@ -1,9 +1,9 @@
 //! Carries the cleaned sound from the input's thread to the output's, which may run on another clock.
 
+mod delay_line;
 mod drift;
 mod pacer;
 mod playout;
-mod tape;
 #[cfg(test)]
 mod tests;
 mod window;

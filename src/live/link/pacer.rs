@@ -5,8 +5,8 @@
 //! sound server pauses both sides. Positions and times are in frames.
 
 use super::{
+    delay_line::LOOK_AHEAD_FRAMES,
     drift::{Creep, Leads, Servo},
-    tape::LOOK_AHEAD_FRAMES,
     window::Window,
 };
 

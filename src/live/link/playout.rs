@@ -11,8 +11,8 @@ use unhum_dsp::ramp::Ramp;
 
 use super::{
     Block, Gauges,
+    delay_line::{DelayLine, LOOK_AHEAD_FRAMES, PIECE_FRAMES},
     pacer::{Cue, Pacer},
-    tape::{LOOK_AHEAD_FRAMES, PIECE_FRAMES, Tape},
 };
 
 /// The fade at the start and the end of a run.
@@ -22,12 +22,12 @@ const SPLICE_SECONDS: f64 = 0.01;
 /// The largest sample that a 24-bit integer holds. Wider and narrower ones take it too.
 const LARGEST_INTEGER_SAMPLE: f32 = 1.0 - f32::EPSILON;
 
-/// A place on the tape that is being played, or faded from.
+/// A place in the delay line that is being played, or faded from.
 #[derive(Clone, Copy)]
 struct Head {
     position: f64,
     speed: f64,
-    /// Where the tape ran out under this head.
+    /// Where the input ran out under this head.
     edge: Option<i64>,
     gain: Ramp,
 }
@@ -37,7 +37,7 @@ pub struct Playout {
     samples: HeapCons<f32>,
     blocks: HeapCons<Block>,
     gauges: Arc<Gauges>,
-    tape: Tape,
+    delay_line: DelayLine,
     pacer: Pacer,
     /// The newest first. There are three, since a jump may come before the last has faded.
     heads: [Head; 3],
@@ -57,7 +57,7 @@ impl Playout {
     ) -> Self {
         let gain = Ramp::new(SPLICE_SECONDS, rate_hz);
         Self {
-            tape: Tape::new(2 * samples.capacity().get() / channels, channels, gain),
+            delay_line: DelayLine::new(2 * samples.capacity().get() / channels, channels, gain),
             samples,
             blocks,
             gauges,
@@ -103,10 +103,10 @@ impl Playout {
     fn receive(&mut self) {
         while let Some(block) = self.blocks.try_pop() {
             if block.follows_gap {
-                self.tape.mend_gap();
+                self.delay_line.mend_gap();
                 self.pacer.mark_gap();
             }
-            self.tape.append(block.frames, self.samples.pop_iter());
+            self.delay_line.append(block.frames, self.samples.pop_iter());
             self.pacer.arrive(block.frames, block.arrived_seconds);
         }
     }
@@ -128,12 +128,12 @@ impl Playout {
         for head in self.heads.iter_mut().filter(|head| !head.gain.rests_at_zero()) {
             let next = head.position + frames as f64 * head.speed;
             let look_ahead = if head.speed == 1.0 { 0.0 } else { LOOK_AHEAD_FRAMES as f64 };
-            if next + look_ahead > self.tape.end() as f64 {
-                head.edge.get_or_insert(self.tape.end());
+            if next + look_ahead > self.delay_line.end() as f64 {
+                head.edge.get_or_insert(self.delay_line.end());
             }
-            let edge = head.edge.unwrap_or(self.tape.end());
+            let edge = head.edge.unwrap_or(self.delay_line.end());
             for channel in 0..self.channels {
-                self.tape.read(channel, head.position, head.speed, edge, &mut excerpt[..frames]);
+                self.delay_line.read(channel, head.position, head.speed, edge, &mut excerpt[..frames]);
                 let mut gain = head.gain;
                 for (sum, sample) in self.mix[channel * PIECE_FRAMES..].iter_mut().zip(&excerpt[..frames]) {
                     *sum += gain.advance(1) * sample;

@@ -1,19 +1,11 @@
 //! Looks for a noise that the two channels share seconds apart, where no single frame could show it.
 
-use unhum_dsp::{
-    fft::{Complex32, Fft, hann},
-    history::History,
-    level::energy,
-};
-
-use crate::diagnosis::coherence::{strongest_lag, unit};
+use unhum_dsp::{gcc_phat::significant_lag, history::History};
 
 /// The rate that the signals are thinned to. Lower is cheaper and bears more drift; higher hears more.
 const THINNED_RATE_HZ: u32 = 3000;
 /// About five seconds at that rate.
 const KEPT_SAMPLES: usize = 1 << 14;
-/// How far the best lag must stand above the rest. Chance reaches about 5.
-const SIGNIFICANCE: f64 = 7.0;
 
 /// The last seconds of a signal's low band.
 #[derive(Clone)]
@@ -70,30 +62,7 @@ impl LowBand {
 
     /// How many seconds after `reference` this signal repeats it, if it does.
     pub fn lag_behind(&self, reference: &Self) -> Option<f64> {
-        let size = 2 * self.history.span();
-        let mut fft = Fft::new(size);
-        let [heard, source] = [self, reference].map(|band| band.spectrum(&mut fft));
-        let mut phases: Vec<_> =
-            heard.iter().zip(source).map(|(heard, source)| unit(heard * source.conj())).collect();
-        let mut lags = vec![0.0; size];
-        fft.inverse(&mut phases, &mut lags);
-        let (lag, peak) = strongest_lag(&lags);
-        // Chance is judged near the peak, because the signals overlap more at some lags than at others.
-        lags.rotate_left((lag - size as isize / 32).rem_euclid(size as isize) as usize);
-        let chance = (energy(&lags[..size / 16]) / (size / 16) as f64).sqrt();
-
-        (f64::from(peak) > SIGNIFICANCE * chance).then_some(lag as f64 / self.rate_hz)
-    }
-
-    /// Both ends are faded, as an abrupt one would line up with any click in the other signal.
-    fn spectrum(&self, fft: &mut Fft) -> Vec<Complex32> {
-        let kept = self.history.latest(self.history.span());
-        let heard = &kept[kept.iter().take_while(|&&sample| sample == 0.0).count()..];
-        let mut padded = vec![0.0; fft.size()];
-        let faded = heard.iter().zip(hann(heard.len())).map(|(sample, weight)| sample * weight);
-        padded[kept.len() - heard.len()..].iter_mut().zip(faded).for_each(|(slot, sample)| *slot = sample);
-        let mut spectrum = vec![Complex32::ZERO; fft.bins()];
-        fft.forward(&mut padded, &mut spectrum);
-        spectrum
+        let [heard, source] = [self, reference].map(|band| band.history.latest(band.history.span()));
+        significant_lag(heard, source).map(|lag| lag as f64 / self.rate_hz)
     }
 }

@@ -9,6 +9,7 @@ use unhum_dsp::{
     lanes::Packed,
     packed_fft::PackedFft,
     simd,
+    sinc::{Taper, windowed_sinc},
 };
 
 use super::grid::Grid;
@@ -29,10 +30,7 @@ impl Slide {
         let samples = samples.clamp(-8.0, 8.0);
         (samples.abs() > 1e-7).then(|| {
             Self(std::array::from_fn(|index| {
-                let angle = std::f64::consts::PI * (index as f64 - MARGIN as f64 - samples);
-                let turn = (angle / (MARGIN as f64 + 1.0)).cos();
-                let blackman = 0.34 + 0.5 * turn + 0.16 * turn * turn;
-                (blackman * if angle == 0.0 { 1.0 } else { angle.sin() / angle }) as f32
+                windowed_sinc(index as f64 - MARGIN as f64 - samples, MARGIN as f64 + 1.0, Taper::Blackman)
             }))
         })
     }

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 use unhum_dsp::{
+    correlation::{chance_around, interpolated_height, strongest},
     fft::Complex32,
-    level::{energy, peak},
 };
 
 use super::{
@@ -136,27 +136,11 @@ fn correlate(
     let first = ((around_frames - offset) / frames_a_lag) as i64 - reach as i64;
     lags.rotate_left(first.rem_euclid(2 * bins as i64) as usize);
     let lags = &lags[..=2 * reach];
-    let height = peak(lags);
-    let index = lags.iter().position(|lag| lag.abs() == height).unwrap_or(reach);
-    // Chance is measured around the peak, as it shrinks with the overlap of the two signals.
-    let nearby = &lags[index.saturating_sub(lags.len() / 8)..lags.len().min(index + lags.len() / 8 + 1)];
-    let chance = ((energy(nearby) - f64::from(height).powi(2)) / nearby.len() as f64).sqrt();
+    let index = strongest(lags);
     let delay = offset + (first + index as i64) as f64 * frames_a_lag;
     DelayPeak {
         alignment: Alignment { delay_frames: (delay - drift * primary.centre as f64).round(), drift },
-        sigmas: height_between(lags, index) / (chance as f32).max(1e-20),
+        // With the height at whole lags, chance would decide between two drifts.
+        sigmas: interpolated_height(lags, index) / chance_around(lags, index, lags.len() / 8),
     }
-}
-
-/// The height of a peak that may lie between two lags. Without this, chance would decide between two drifts.
-fn height_between(lags: &[f32], index: usize) -> f32 {
-    let near = index.saturating_sub(8)..lags.len().min(index + 9);
-    let at = |offset: f32| {
-        let term = |lag: usize| {
-            let angle = std::f32::consts::PI * (lag.wrapping_sub(index) as isize as f32 - offset);
-            lags[lag] * angle.sin() / angle
-        };
-        near.clone().map(term).sum::<f32>().abs()
-    };
-    [-0.5, -0.33, -0.17, 0.17, 0.33, 0.5].map(at).into_iter().fold(lags[index].abs(), f32::max)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use unhum_dsp::{level::dot, slices::copy_padded};
+use unhum_dsp::{level::dot, linear_prediction::error_filter, slices::copy_padded};
 
 use super::spectra::add_scaled;
 
@@ -14,20 +14,12 @@ pub struct Predictor {
 }
 
 impl Predictor {
-    /// By Levinson's recursion. No part of the spectrum counts as weaker than `floor` times its mean.
+    /// No part of the spectrum counts as weaker than `floor` times its mean.
     pub fn new(signal: &[f32], floor: f64) -> Self {
-        let lags: Vec<f64> = (0..=PREDICTOR_TAPS)
-            .map(|lag| signal.get(lag..).map_or(0.0, |later| dot(later, signal)))
-            .collect();
-        let (mut taps, mut error) = ([0.0; PREDICTOR_TAPS], (1.0 + floor) * lags[0] + 1e-30);
-        for order in 0..PREDICTOR_TAPS {
-            let predicted: f64 = (0..order).map(|age| taps[age] * lags[order - age]).sum();
-            let (reflection, shorter) = ((lags[order + 1] - predicted) / error, taps);
-            (0..order).for_each(|age| taps[age] -= reflection * shorter[order - 1 - age]);
-            taps[order] = reflection;
-            error *= 1.0 - reflection * reflection;
-        }
-        Self { taps }
+        let autocorrelation: [f64; PREDICTOR_TAPS + 1] =
+            std::array::from_fn(|lag| signal.get(lag..).map_or(0.0, |later| dot(later, signal)));
+        let [_, taps @ ..] = error_filter(&autocorrelation, floor);
+        Self { taps: taps.map(|tap| -tap) }
     }
 
     /// What it fails to predict of some frames of `signal`.

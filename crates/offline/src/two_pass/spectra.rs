@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, ops::Range, sync::Mutex};
 
 use rayon::prelude::*;
 use unhum_dsp::{
-    fft::{Complex32, Fft, hann},
-    slices::copy_padded,
+    fft::{Complex32, Fft},
+    stft::WindowedFft,
 };
 
 /// Runs a block compiled for the best instruction set, so that its plain loops use the widest vectors.
@@ -101,16 +101,16 @@ pub fn difference(signal: &[f32], part: &[f32]) -> Vec<f32> {
 /// Hann-windowed frames that overlap by half. Frame `t` is centred on sample `t · hop`.
 #[derive(Clone)]
 pub struct Stft {
-    window: Vec<f32>,
+    fft: WindowedFft,
 }
 
 impl Stft {
     pub fn new(size: usize) -> Self {
-        Self { window: hann(size) }
+        Self { fft: WindowedFft::new(planned(size), 1.0) }
     }
 
     pub fn size(&self) -> usize {
-        self.window.len()
+        self.fft.size()
     }
 
     pub fn hop(&self) -> usize {
@@ -118,7 +118,7 @@ impl Stft {
     }
 
     pub fn bins(&self) -> usize {
-        self.hop() + 1
+        self.fft.bins()
     }
 
     pub fn grid<T: Copy + Default + Send + Sync>(&self, samples: usize) -> Matrix<T> {
@@ -152,19 +152,13 @@ impl Stft {
     ) {
         let bins = grid.bins;
         grid.par_runs().for_each(|(first, run)| {
-            let mut fft = planned(self.size());
-            let (mut samples, mut spectrum) = (vec![0.0; self.size()], vec![Complex32::ZERO; self.bins()]);
+            let mut fft = self.fft.clone();
+            let mut spectrum = vec![Complex32::ZERO; self.bins()];
             for (frame, row) in (first..).zip(run.chunks_exact_mut(bins)) {
-                copy_padded(signal, (frame as i64 - 1) * self.hop() as i64, &mut samples);
-                self.taper(&mut samples);
-                fft.forward(&mut samples, &mut spectrum);
+                fft.forward(signal, (frame as i64 - 1) * self.hop() as i64, &mut spectrum);
                 keep(&spectrum, row);
             }
         });
-    }
-
-    fn taper(&self, samples: &mut [f32]) {
-        vectorised!(samples.iter_mut().zip(&self.window).for_each(|(sample, window)| *sample *= window));
     }
 
     /// The transpose of `analyse`, applied to the spectra that `fill` gives for each frame.
@@ -172,12 +166,11 @@ impl Stft {
         let hop = self.hop();
         let task_hops = TASK_SAMPLES.div_ceil(hop).max(8);
         signal.par_chunks_mut(task_hops * hop).enumerate().for_each(|(task, run)| {
-            let mut fft = planned(self.size());
+            let mut fft = self.fft.clone();
             let mut spectrum = vec![Complex32::ZERO; self.bins()];
             let mut render = |frame: usize, samples: &mut [f32]| {
                 fill(frame, &mut spectrum);
-                fft.inverse(&mut spectrum, samples);
-                self.taper(samples);
+                fft.backward(&mut spectrum, samples);
             };
             let (mut earlier, mut later) = (vec![0.0; self.size()], vec![0.0; self.size()]);
             render(task * task_hops, &mut earlier);
@@ -194,7 +187,7 @@ impl Stft {
     pub fn synthesise(&self, samples: usize, fill: impl Fn(usize, &mut [Complex32]) + Sync) -> Vec<f32> {
         let mut signal = vec![0.0; samples];
         self.transpose(&mut signal, fill);
-        let (rising, falling) = self.window.split_at(self.hop());
+        let (rising, falling) = self.fft.window().split_at(self.hop());
         let scale: Vec<f32> =
             rising.iter().zip(falling).map(|(a, b)| 1.0 / ((a * a + b * b) * self.hop() as f32)).collect();
         for part in signal.chunks_mut(self.hop()) {

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
-use unhum_dsp::fft::{Complex32, Fft};
+use unhum_dsp::{
+    correlation::{phase_difference, strongest_lag},
+    fft::{Complex32, Fft},
+};
 
 use super::{
     band::{Band, QUIET_RISE},
-    phases::{SIGNIFICANCE, strongest_lag, unit},
+    phases::SIGNIFICANCE,
 };
 
 /// The wanted signal stands out of a bin where it has this many times the power of the lulls.
@@ -54,7 +57,7 @@ impl Leak {
             {
                 let wanted = heard - cross / source_power * source;
                 if wanted.norm_sqr() * total_weight > WANTED_RISE * lull_power {
-                    *sum += unit(source * wanted.conj());
+                    *sum += phase_difference(*source, wanted);
                     self.counts[frame] += 1.0;
                 }
             }

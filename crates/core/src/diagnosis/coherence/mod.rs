@@ -7,9 +7,9 @@ mod band;
 mod leak;
 mod phases;
 
-pub use phases::{strongest_lag, unit};
 use unhum_dsp::{
     bands::{Frame, quantile, widening_bands},
+    correlation::phase_difference,
     fft::Complex32,
 };
 
@@ -89,7 +89,7 @@ impl Relation {
                 for ((phase, heard), source) in
                     phases.iter_mut().zip(heard.rows[frame]).zip(source.rows[frame])
                 {
-                    *phase = unit(heard * source.conj());
+                    *phase = phase_difference(*heard, *source);
                 }
                 whole.add(&phases);
                 let (rise, source_rise) = (heard.rises[frame], source.rises[frame]);

@@ -7,20 +7,6 @@ pub const SIGNIFICANCE: f32 = 8.0;
 /// One kind of cell agrees better than another if its coherence is this many times as high.
 const CLEARLY_BETTER: f32 = 3.0;
 
-/// The place and magnitude of the peak of a circular correlation, whose second half holds the negative lags.
-pub fn strongest_lag(correlation: &[f32]) -> (isize, f32) {
-    let size = correlation.len() as isize;
-    let lags = (0..size / 2).chain(-size / 2..0).zip(correlation);
-    lags.fold((0, 0.0), |best, (lag, value)| if value.abs() > best.1 { (lag, value.abs()) } else { best })
-}
-
-/// The phase alone. Zero stays zero.
-pub fn unit(value: Complex32) -> Complex32 {
-    // The square of a product of two bins can leave the range of f32.
-    let length = (f64::from(value.re).powi(2) + f64::from(value.im).powi(2)).sqrt() as f32;
-    value * length.max(f32::MIN_POSITIVE).recip()
-}
-
 /// Unit phasors, summed in each bin.
 pub struct Phases {
     pub sums: Vec<Complex32>,
