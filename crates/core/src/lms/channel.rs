@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::{control::Control, filter::Filter, kernel::Layout, rows::Rows};
+use super::{control::StepControl, filter::Filter, kernel::TapLayout, rows::Rows};
 
 /// An error this many times the primary's peak means that an unguarded filter has diverged.
 const DIVERGED_GAIN: f32 = 1000.0;
 
-pub struct Channel {
+pub struct LmsChannel {
     pub filter: Filter,
-    pub control: Control,
+    pub control: StepControl,
     pub step: f64,
     /// The step when the last retune began.
     pub old_step: f64,
@@ -20,11 +20,11 @@ pub struct Channel {
     checkpoints: [Rows; 2],
 }
 
-impl Channel {
-    pub fn new(layout: Layout, tick_seconds: f64) -> Self {
+impl LmsChannel {
+    pub fn new(layout: TapLayout, tick_seconds: f64) -> Self {
         Self {
             filter: Filter::new(layout),
-            control: Control::new(layout.floats(), tick_seconds),
+            control: StepControl::new(layout.floats(), tick_seconds),
             step: 0.0,
             old_step: 0.0,
             diverged_at: None,

@@ -3,14 +3,14 @@
 //! It works in paces: how many times a second the error in a typical direction of the weights falls by
 //! a factor of e. One pace suits hum and broadband noise alike, though their steps lie far apart.
 //!
-//! Every tick the pace is cut where the gate finds the wanted signal. Every round, the base pace rises
+//! Every tick the pace is cut where double talk is detected. Every round, the base pace rises
 //! if the weights went on the way that they went in the round before, and falls if they turned back.
 
 use fearless_simd::Simd;
 use unhum_dsp::level::{dot, energy};
 
 use super::pull::Pull;
-use crate::lms::double_talk::Levels;
+use crate::lms::double_talk::ErrorLevels;
 
 /// Higher cleans sooner; lower does less harm to a wanted signal that is there from the first sample.
 const FIRST_PACE: f64 = 5.0;
@@ -22,9 +22,9 @@ const MOST_PACE: f64 = 13.0;
 const MOST_PACE_IN_A_PAUSE: f64 = 190.0;
 /// The most of the trace bound that is ever used. Half of it is where learning is fastest.
 const MOST_SHARE_OF_BOUND: f64 = 0.25;
-/// The powers by which the pace falls with the error's level over the gate's threshold, with its pull over
+/// The powers by which the pace falls with the error's level over the detector's threshold, with its pull over
 /// the usual, and with its level over the anti-noise. Higher protects the voice better, but wastes more of the audio.
-const GATE_POWER: f64 = 0.14;
+const DOUBLE_TALK_POWER: f64 = 0.14;
 const PULL_POWER: f64 = 0.3;
 const ANTI_NOISE_POWER: f64 = 0.22;
 /// Higher recovers sooner from a changed path; lower is misled less by a note near a hum's harmonic.
@@ -44,11 +44,11 @@ const TURN_WEIGHT: f64 = 1.4;
 /// An error this many times the primary's power means that the weights do nothing but harm.
 const LOST_GAIN: f64 = 3.0;
 
-pub struct Control {
+pub struct StepControl {
     tick_seconds: f64,
-    levels: Levels,
+    levels: ErrorLevels,
     /// The levels at the last two reviews, older first.
-    checkpoints: [Levels; 2],
+    checkpoints: [ErrorLevels; 2],
     pull: Pull,
     base_pace: f64,
     pace: f64,
@@ -60,12 +60,12 @@ pub struct Control {
     last_move: Vec<f32>,
 }
 
-impl Control {
+impl StepControl {
     pub fn new(weights: usize, tick_seconds: f64) -> Self {
         Self {
             tick_seconds,
-            levels: Levels::new(tick_seconds),
-            checkpoints: [Levels::new(tick_seconds); 2],
+            levels: ErrorLevels::new(tick_seconds),
+            checkpoints: [ErrorLevels::new(tick_seconds); 2],
             pull: Pull::new(weights, tick_seconds),
             base_pace: FIRST_PACE,
             pace: 0.0,
@@ -94,7 +94,7 @@ impl Control {
     }
 
     fn forget_levels(&mut self, weights: &[f32]) {
-        self.levels = Levels::new(self.tick_seconds);
+        self.levels = ErrorLevels::new(self.tick_seconds);
         self.pull.restart(weights);
         (self.pace, self.round_seconds) = (0.0, 0.0);
         self.start.copy_from_slice(weights);
@@ -120,7 +120,7 @@ impl Control {
             weights.fill(0.0);
             return self.forget_levels(weights);
         }
-        let slowing = GATE_POWER * features.wanted_doublings()
+        let slowing = DOUBLE_TALK_POWER * features.wanted_doublings()
             + PULL_POWER * self.pull.over_usual(simd, weights, self.pace)
             + ANTI_NOISE_POWER * features.over_anti_noise;
         let chance = LEAST_CHANCE + CHANCE_PER_DIRECTION / directions;

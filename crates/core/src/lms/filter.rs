@@ -5,14 +5,14 @@ use fearless_simd_macros::simd;
 
 use super::{
     MAX_TICK_FRAMES, kernel,
-    kernel::{GROUP, Layout, Padding},
+    kernel::{GROUP, Padding, TapLayout},
     rows::Rows,
-    step::Law,
-    window::Window,
+    step::StepLaw,
+    window::TapWindow,
 };
 
 pub struct Filter {
-    layout: Layout,
+    layout: TapLayout,
     /// As of the last whole group.
     pub weights: Rows,
     pub primary: [f32; MAX_TICK_FRAMES],
@@ -29,7 +29,7 @@ struct Prepared {
 }
 
 impl Filter {
-    pub fn new(layout: Layout) -> Self {
+    pub fn new(layout: TapLayout) -> Self {
         Self {
             layout,
             weights: Rows::new(layout.floats()),
@@ -44,7 +44,7 @@ impl Filter {
     /// Groups lie at fixed places in the stream. One that is cut short is worked out again when the
     /// rest of it comes, by the same operations, so the cut changes no bit of the output.
     #[simd]
-    pub fn run<S: Simd>(&mut self, simd: S, window: &mut Window, law: &Law, start: usize) -> u64 {
+    pub fn run<S: Simd>(&mut self, simd: S, window: &mut TapWindow, law: &StepLaw, start: usize) -> u64 {
         let padding = Padding::new(simd, self.layout);
         let end = window.heard();
         let groups = start / GROUP..end.div_ceil(GROUP);
@@ -71,7 +71,7 @@ impl Filter {
 
     /// Gives a bit for each frame of the tick whose step the guard cuts in this group.
     #[inline(always)]
-    fn prepare<S: Simd>(&mut self, simd: S, window: &mut Window, law: &Law, group: usize) -> u64 {
+    fn prepare<S: Simd>(&mut self, simd: S, window: &mut TapWindow, law: &StepLaw, group: usize) -> u64 {
         window.slide_through(simd, group);
         let (steps, cut) = law.apply(simd, window.norms(group));
         let prepared = &mut self.prepared[group % 2];
@@ -81,7 +81,7 @@ impl Filter {
     }
 
     /// The weights as of the newest frame, shortest lag first.
-    pub fn taps(&self, window: &Window) -> Vec<f32> {
+    pub fn taps(&self, window: &TapWindow) -> Vec<f32> {
         let group = window.heard() / GROUP;
         let put_off = (group * GROUP..window.heard())
             .zip(self.prepared[group % 2].roots)

@@ -24,13 +24,13 @@ pub type LagProducts = [f64; GROUP];
 
 /// How the taps are spread over lanes and rows. Lane by lane, they run from the longest lag to lag 0.
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct TapLayout {
     pub taps: usize,
     pub lanes: usize,
     pub rows: usize,
 }
 
-impl Layout {
+impl TapLayout {
     pub fn new<S: Simd>(_: S, taps: usize) -> Self {
         let lanes = S::f32s::LEN;
         Self { taps, lanes, rows: taps.div_ceil(lanes).next_multiple_of(TILE) }
@@ -57,7 +57,7 @@ pub struct Padding<S: Simd> {
 
 impl<S: Simd> Padding<S> {
     #[inline(always)]
-    pub fn new(simd: S, layout: Layout) -> Self {
+    pub fn new(simd: S, layout: TapLayout) -> Self {
         let unused = (layout.floats() - layout.taps) as u32;
         let (lane, boundary) = (unused / layout.rows as u32, unused % layout.rows as u32);
         let from = |first| S::u32s::from_fn(simd, |lane| if lane as u32 >= first { u32::MAX } else { 0 });

@@ -21,11 +21,11 @@ pub use step::Rule;
 use unhum_dsp::{ramp::Ramp, simd};
 
 use self::{
-    channel::Channel,
-    kernel::{GROUP, Layout},
+    channel::LmsChannel,
+    kernel::{GROUP, TapLayout},
     spread::Spread,
-    step::Law,
-    window::Window,
+    step::StepLaw,
+    window::TapWindow,
 };
 use crate::canceller::{Canceller, Findings, Step, StreamFormat, Tuning};
 
@@ -38,16 +38,16 @@ const STEP_RAMP_SECONDS: f64 = 0.05;
 
 pub struct Lms {
     level: Level,
-    layout: Layout,
+    layout: TapLayout,
     rule: Rule,
     tuning: Tuning,
     rate_hz: f64,
     tick_frames: usize,
     /// The frames heard since the start.
     frames: u64,
-    window: Window,
+    window: TapWindow,
     spread: Spread,
-    channels: Vec<Channel>,
+    channels: Vec<LmsChannel>,
     /// `tr(R)` of the whole reference, if it was measured beforehand.
     measured_trace: Option<f64>,
     /// The share of the step that is still the one from before the last retune.
@@ -70,7 +70,7 @@ impl Lms {
         step: Step,
         mean_square: Option<f64>,
     ) -> Self {
-        let layout = dispatch!(level, simd => Layout::new(simd, taps));
+        let layout = dispatch!(level, simd => TapLayout::new(simd, taps));
         let rate_hz = f64::from(format.rate_hz);
         let tick_frames =
             ((TICK_SECONDS * rate_hz).ceil() as usize).next_multiple_of(GROUP).min(MAX_TICK_FRAMES);
@@ -83,9 +83,9 @@ impl Lms {
             rate_hz,
             tick_frames,
             frames: 0,
-            window: Window::new(layout),
+            window: TapWindow::new(layout),
             spread: Spread::new(taps, tick_frames, tick_seconds),
-            channels: (0..format.primaries).map(|_| Channel::new(layout, tick_seconds)).collect(),
+            channels: (0..format.primaries).map(|_| LmsChannel::new(layout, tick_seconds)).collect(),
             measured_trace: mean_square.map(|mean_square| taps as f64 * mean_square),
             old_step_share: Ramp::new(STEP_RAMP_SECONDS, format.rate_hz),
             step_held: false,
@@ -122,7 +122,7 @@ impl Lms {
         let filter = &mut channel.filter;
         let step = if self.tuning.frozen || channel.is_held { 0.0 } else { channel.step };
         filter.primary[frames.clone()].copy_from_slice(samples);
-        let law = Law::new(self.rule, step, self.layout.taps);
+        let law = StepLaw::new(self.rule, step, self.layout.taps);
         let guarded = filter.run(simd, &mut self.window, &law, frames.start);
         if self.rule == Rule::Unguarded {
             channel.copy_until_diverged(samples, frames, self.frames);
@@ -137,7 +137,7 @@ impl Lms {
         self.spread.hear(&self.window, self.tuning.step == Step::Auto);
         self.window.advance();
         if self.tuning.step == Step::Auto {
-            for Channel { filter, control, is_held, .. } in &mut self.channels {
+            for LmsChannel { filter, control, is_held, .. } in &mut self.channels {
                 let (primary, errors) =
                     (&filter.primary[..self.tick_frames], &filter.errors[..self.tick_frames]);
                 control.hear(
@@ -207,7 +207,7 @@ impl Canceller for Lms {
     fn reset(&mut self) {
         self.window.clear();
         self.spread.clear();
-        self.channels.iter_mut().for_each(Channel::reset);
+        self.channels.iter_mut().for_each(LmsChannel::reset);
         (self.frames, self.step_held, self.guarded_samples) = (0, false, 0);
         self.old_step_share.jump(false);
         self.choose_steps();

@@ -2,7 +2,7 @@
 
 use unhum_dsp::level::{dot, energy, mean};
 
-use super::window::Window;
+use super::window::TapWindow;
 
 /// Longer is steadier; shorter follows a change of gain sooner.
 const TRACE_SECONDS: f64 = 1.0;
@@ -50,7 +50,7 @@ impl Spread {
 
     /// Takes in a tick that has just ended. The directions are followed only on request.
     #[inline(always)]
-    pub fn hear(&mut self, window: &Window, wants_directions: bool) {
+    pub fn hear(&mut self, window: &TapWindow, wants_directions: bool) {
         self.ticks += 1;
         let taps = self.snapshot.len();
         let trace = energy(window.latest(self.tick_frames)) * (taps as f64 / self.tick_frames as f64);

@@ -36,7 +36,7 @@ impl Rule {
 
 /// A rule with its η.
 #[derive(Clone, Copy)]
-pub struct Law {
+pub struct StepLaw {
     rule: Rule,
     step: f64,
     root: f32,
@@ -51,7 +51,7 @@ pub struct Steps {
     pub roots: [f32; GROUP],
 }
 
-impl Law {
+impl StepLaw {
     #[inline(always)]
     pub fn new(rule: Rule, step: f64, taps: usize) -> Self {
         Self { rule, step, root: step.sqrt() as f32, epsilon: SILENT_POWER * taps as f64 }

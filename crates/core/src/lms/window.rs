@@ -7,7 +7,7 @@ use unhum_dsp::history::History;
 
 use super::{
     MAX_TICK_FRAMES,
-    kernel::{GROUP, LagProducts, Layout, row},
+    kernel::{GROUP, LagProducts, TapLayout, row},
     rows::Rows,
 };
 
@@ -16,8 +16,8 @@ use super::{
 const MAX_WEAR: f64 = 1e10;
 
 /// The reference's recent past, and its sliding products for each frame of the current tick.
-pub struct Window {
-    layout: Layout,
+pub struct TapWindow {
+    layout: TapLayout,
     history: History,
     /// One row for each frame, holding that frame's sample and those whole lanes of taps before it.
     rows: Rows,
@@ -30,21 +30,21 @@ pub struct Window {
     products: [LagProducts; MAX_TICK_FRAMES],
     /// `‖x‖²`.
     norms: [f64; MAX_TICK_FRAMES],
-    sums: Sums,
+    sums: SlidingSums,
     entering: [f64; GROUP + MAX_TICK_FRAMES],
     leaving: [f64; GROUP + MAX_TICK_FRAMES],
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sums {
+struct SlidingSums {
     products: LagProducts,
     norm: f64,
     /// The sum of every `norm` since the last fresh start.
     wear: f64,
 }
 
-impl Window {
-    pub fn new(layout: Layout) -> Self {
+impl TapWindow {
+    pub fn new(layout: TapLayout) -> Self {
         Self {
             layout,
             history: History::new(layout.taps + GROUP + MAX_TICK_FRAMES),
@@ -55,7 +55,7 @@ impl Window {
             samples: [0.0; MAX_TICK_FRAMES],
             products: [[0.0; GROUP]; MAX_TICK_FRAMES],
             norms: [0.0; MAX_TICK_FRAMES],
-            sums: Sums::default(),
+            sums: SlidingSums::default(),
             entering: [0.0; GROUP + MAX_TICK_FRAMES],
             leaving: [0.0; GROUP + MAX_TICK_FRAMES],
         }
@@ -96,7 +96,7 @@ impl Window {
         let (entering, leaving) =
             (&self.entering[start..][..GROUP + count], &self.leaving[start..][..GROUP + count]);
         let (products, norms) = (&mut self.products[start..][..count], &mut self.norms[start..][..count]);
-        let Sums { mut norm, mut wear, .. } = self.sums;
+        let SlidingSums { mut norm, mut wear, .. } = self.sums;
         let mut sliding = f64x8::from_slice(simd, &self.sums.products);
         for frame in 0..count {
             let (new, old) = (&entering[frame..][..=GROUP], &leaving[frame..][..=GROUP]);
@@ -106,13 +106,13 @@ impl Window {
             wear += norm;
             if wear > MAX_WEAR * norm {
                 let age = self.heard - 1 - start - frame;
-                let fresh = Sums::of(self.history.before(age, self.layout.taps + GROUP));
+                let fresh = SlidingSums::of(self.history.before(age, self.layout.taps + GROUP));
                 (sliding, norm, wear) = (f64x8::from_slice(simd, &fresh.products), fresh.norm, fresh.wear);
             }
             sliding.store_slice(&mut products[frame]);
             norms[frame] = norm;
         }
-        self.sums = Sums { products: sliding.to_array(), norm, wear };
+        self.sums = SlidingSums { products: sliding.to_array(), norm, wear };
     }
 
     /// Ends the tick.
@@ -165,11 +165,11 @@ impl Window {
         self.history.clear();
         self.rows.fill(0.0);
         (self.first_row, self.heard, self.slid) = (0, 0, 0);
-        self.sums = Sums::default();
+        self.sums = SlidingSums::default();
     }
 }
 
-impl Sums {
+impl SlidingSums {
     /// For the filter's window, which `samples` holds with one group before it.
     #[cold]
     fn of(samples: &[f32]) -> Self {

@@ -20,20 +20,20 @@ pub struct Curves {
 impl Study {
     /// The channel with the most noise, whose curves and weights `replay` gives.
     pub fn channel(&self) -> usize {
-        self.course.channel
+        self.conditions.channel
     }
 
     /// Runs the advised filter, and shows `tap` the primaries, the reference and the outputs block by
     /// block. Gives the filter's last weights, and the curves.
     pub fn replay(&self, mut tap: impl FnMut(&[f32], &[f32], &[f32])) -> Result<(Vec<f32>, Curves)> {
-        let Self { advice, course, pieces, prediction, .. } = self;
-        let mut trial = Trial::new(advice.settings(), *course)?;
+        let Self { advice, conditions, pieces, prediction, .. } = self;
+        let mut trial = Trial::new(advice.settings(), *conditions)?;
         for piece in pieces {
             tap(&piece.primaries, &piece.reference, &trial.feed(piece));
         }
-        let (rate_hz, frames) = (f64::from(course.format.rate_hz), course.frames as f64);
+        let (rate_hz, frames) = (f64::from(conditions.format.rate_hz), conditions.frames as f64);
         let plain = plain_scale(advice.algorithm, prediction);
-        let noise_power = pieces.iter().map(|piece| piece.noise[course.channel]).sum::<f64>() / frames;
+        let noise_power = pieces.iter().map(|piece| piece.noise[conditions.channel]).sum::<f64>() / frames;
         let middle = |piece: &Piece| piece.start as f64 + piece.reference.len() as f64 / 2.0;
         let measured = |(piece, error): (&Piece, &f64)| {
             (middle(piece) / rate_hz, depth_db(error / (noise_power * piece.reference.len() as f64)))
@@ -49,8 +49,11 @@ impl Study {
                 .take_while(|&share| share < search::LARGEST_SHARE)
         };
         let run = |share| {
-            let trial =
-                Trial::run(search::settings(advice.algorithm, advice.taps, share, *course), *course, pieces)?;
+            let trial = Trial::run(
+                search::settings(advice.algorithm, advice.taps, share, *conditions),
+                *conditions,
+                pieces,
+            )?;
             Ok((trial.step(), depth_db(trial.error_share())))
         };
         let predict = |step: f64| (step, depth_db(prediction.mean_error(plain * step, 0.0, frames)));

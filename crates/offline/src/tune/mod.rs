@@ -19,10 +19,10 @@ use unhum_core::{
 use unhum_dsp::level::decibels;
 
 use self::{
-    search::Search,
+    search::StepSearch,
     stretch::{Piece, Stretch},
     theory::{Prediction, Statistics},
-    trial::{Course, Trial},
+    trial::{Conditions, Trial},
 };
 use crate::{Recording, two_pass};
 
@@ -43,12 +43,12 @@ const SETTLED_SHARE: f64 = 0.75;
 /// The filters that run side by side: those steps, the automatic one and a given one.
 const MOST_TRIALS: u64 = LONG_STEP_FACTORS.len() as u64 + 2;
 
-type Progress<'a> = dyn FnMut(f64) -> Result<()> + 'a;
+type ProgressSink<'a> = dyn FnMut(f64) -> Result<()> + 'a;
 
 /// Advice, and what is needed to show how it came about.
 pub struct Study {
     pub advice: Advice,
-    course: Course,
+    conditions: Conditions,
     pieces: Vec<Piece>,
     /// The lengths that were considered, each with its Wiener error.
     lengths: Vec<(usize, f64)>,
@@ -81,7 +81,7 @@ impl Study {
         recording: &dyn Recording,
         mean_square: f64,
         asked: &Settings,
-        progress: &mut Progress,
+        progress: &mut ProgressSink,
     ) -> Result<Self> {
         check(recording, mean_square)?;
         let format = recording.format();
@@ -99,35 +99,35 @@ impl Study {
         let noise = |channel: usize| pieces.iter().map(|piece| piece.noise[channel]).sum::<f64>();
         let channel =
             (0..format.primaries).max_by(|&one, &other| noise(one).total_cmp(&noise(other))).unwrap_or(0);
-        let course = Course { format, mean_square, frames: stretch.frames(), channel };
-        let lengths = asked.taps.map_or_else(|| search::lengths(course), |taps| vec![taps]);
+        let conditions = Conditions { format, mean_square, frames: stretch.frames(), channel };
+        let lengths = asked.taps.map_or_else(|| search::lengths(conditions), |taps| vec![taps]);
         let statistics = Statistics::measure(&pieces, channel, lengths[lengths.len() - 1]);
         let lengths = statistics.wiener_errors(lengths);
-        let search = Search { algorithm, course, pieces: &pieces, lengths: &lengths };
+        let search = StepSearch { algorithm, conditions, pieces: &pieces, lengths: &lengths };
         let best = search.run(&statistics, &mut |share| progress(half_search * (1.0 + share)))?;
 
         let taps = best.taps();
         let allowed =
-            matches!(asked.step, Step::Fixed(step) if step < search::bound(algorithm, taps, course));
-        let cheap = search::share_of_budget(taps, course) < 0.5;
+            matches!(asked.step, Step::Fixed(step) if step < search::bound(algorithm, taps, conditions));
+        let cheap = search::share_of_budget(taps, conditions) < 0.5;
         let steps = cheap.then_some(Step::Auto).into_iter().chain(allowed.then_some(asked.step));
         let others: Vec<_> = steps.map(|step| Settings { step, ..best.settings }).collect();
         let finals = if is_long {
             let long = Stretch::find(recording, LONGEST_RATIO * frames)?;
             let progress = &mut |share: f64| progress(share + 2.0 * half_search * (1.0 - share));
-            Finals::over(long, course, &best, &others, asked.mains_hz, progress)?
+            Finals::over(long, conditions, &best, &others, asked.mains_hz, progress)?
         } else {
-            let others = others.into_par_iter().map(|settings| Trial::run(settings, course, &pieces));
+            let others = others.into_par_iter().map(|settings| Trial::run(settings, conditions, &pieces));
             Finals { stretch, two_pass, best, others: others.collect::<Result<_>>()? }
         };
         let furthest = search::LARGEST_SHARE
-            * search::bound(Algorithm::Lms, taps, course)
+            * search::bound(Algorithm::Lms, taps, conditions)
             * finals.stretch.frames() as f64;
         let prediction = statistics.predict(taps, furthest, (CURVE_WORK / taps).clamp(100, 10_000));
         let wiener_error =
             lengths.iter().find(|&&(length, _)| length == taps).map_or(1.0, |&(_, error)| error);
-        let advice = finals.advice(course, &prediction, wiener_error);
-        Ok(Self { advice, course, pieces, lengths, prediction })
+        let advice = finals.advice(conditions, &prediction, wiener_error);
+        Ok(Self { advice, conditions, pieces, lengths, prediction })
     }
 }
 
@@ -135,20 +135,21 @@ impl<'a> Finals<'a> {
     /// Runs smaller steps beside `best`, and the `others`, on a stretch too long to hold in memory.
     fn over(
         stretch: Stretch<'a>,
-        course: Course,
+        conditions: Conditions,
         best: &Trial,
         others: &[Settings],
         mains_hz: Option<f64>,
-        progress: &mut Progress,
+        progress: &mut ProgressSink,
     ) -> Result<Self> {
-        let (algorithm, course) = (best.settings.algorithm, Course { frames: stretch.frames(), ..course });
-        let share = best.step() / search::bound(algorithm, best.taps(), course);
-        let rivals =
-            LONG_STEP_FACTORS.map(|factor| search::settings(algorithm, best.taps(), factor * share, course));
+        let (algorithm, conditions) =
+            (best.settings.algorithm, Conditions { frames: stretch.frames(), ..conditions });
+        let share = best.step() / search::bound(algorithm, best.taps(), conditions);
+        let rivals = LONG_STEP_FACTORS
+            .map(|factor| search::settings(algorithm, best.taps(), factor * share, conditions));
         let mut trials = rivals
             .iter()
             .chain(others)
-            .map(|&settings| Trial::new(settings, course))
+            .map(|&settings| Trial::new(settings, conditions))
             .collect::<Result<Vec<_>>>()?;
         let two_pass = stretch.study(mains_hz, progress, &mut |piece| {
             trials.par_iter_mut().for_each(|trial| drop(trial.feed(&piece)));
@@ -158,7 +159,7 @@ impl<'a> Finals<'a> {
         Ok(Self { stretch, two_pass, best: best.expect("some steps were tried"), others })
     }
 
-    fn advice(&self, course: Course, prediction: &Prediction, wiener_error: f64) -> Advice {
+    fn advice(&self, conditions: Conditions, prediction: &Prediction, wiener_error: f64) -> Advice {
         let (algorithm, taps, auto) =
             (self.best.settings.algorithm, self.best.taps(), self.two_pass.removed());
         // An error against the two-pass result comes on top of the noise that that result has left.
@@ -168,13 +169,13 @@ impl<'a> Finals<'a> {
             let trial = self.others.iter().find(|trial| (trial.settings.step == Step::Auto) == is_auto);
             trial.map(|trial| whole_db(trial.error_share()))
         };
-        let seconds = |frames: f64| frames / f64::from(course.format.rate_hz);
-        let step_bound = search::bound(algorithm, taps, course);
+        let seconds = |frames: f64| frames / f64::from(conditions.format.rate_hz);
+        let step_bound = search::bound(algorithm, taps, conditions);
         Advice {
             algorithm,
             taps,
             step: self.best.step(),
-            trace: taps as f64 * course.mean_square,
+            trace: taps as f64 * conditions.mean_square,
             step_bound,
             descent_bound: step_bound * prediction.trace / prediction.largest_eigenvalue,
             expected_db: whole_db(self.best.error_share()),

@@ -6,7 +6,7 @@ use unhum_core::{Algorithm, Result, Settings, Step, limits::rounded};
 use super::{
     stretch::Piece,
     theory::Statistics,
-    trial::{Course, Trial},
+    trial::{Conditions, Trial},
 };
 
 /// The steps that are considered, as shares of their bound. Above this range the guard takes over.
@@ -21,7 +21,7 @@ const WORTHWHILE_SHARE: f64 = 0.93;
 /// Enough rounds of descent to rank the lengths.
 const RANKING_ROUNDS: usize = 250;
 /// Theory takes the path to be still, so a length near the usual one is also tried at these shares of its bound.
-const SCOUTING_SHARES: [f64; 2] = [1e-3, 2e-2];
+const TRACKING_SHARES: [f64; 2] = [1e-3, 2e-2];
 /// The work that the real runs may do, in taps times samples: about a second.
 const WORK_BUDGET: f64 = 2.4e10;
 /// A run costs as if it had this many more taps, and twice as much at the length that overflows the cache.
@@ -35,14 +35,14 @@ const WORK_PENALTY: f64 = 0.1;
 const PROGRESS_SHARE: f64 = 0.977;
 
 /// Filter lengths about half an octave apart, and the usual one.
-pub fn lengths(course: Course) -> Vec<usize> {
-    let usual = Settings::default().taps_at(course.format.rate_hz);
+pub fn lengths(conditions: Conditions) -> Vec<usize> {
+    let usual = Settings::default().taps_at(conditions.format.rate_hz);
     let most = MOST_TAPS
-        .min((LONGEST_SECONDS * f64::from(course.format.rate_hz)) as usize)
-        .min(course.frames as usize / 4);
+        .min((LONGEST_SECONDS * f64::from(conditions.format.rate_hz)) as usize)
+        .min(conditions.frames as usize / 4);
     let ladder = (1..usize::BITS / 2).flat_map(|power| [1 << power, 3 << (power - 1)]);
     let mut lengths: Vec<usize> = ladder
-        .filter(|&taps| taps <= most && share_of_budget(taps, course) <= LONGEST_RUN_SHARE)
+        .filter(|&taps| taps <= most && share_of_budget(taps, conditions) <= LONGEST_RUN_SHARE)
         .chain([usual])
         .collect();
     lengths.sort_unstable();
@@ -51,19 +51,19 @@ pub fn lengths(course: Course) -> Vec<usize> {
 }
 
 /// The step past which a filter of this length is unstable.
-pub fn bound(algorithm: Algorithm, taps: usize, course: Course) -> f64 {
-    if algorithm == Algorithm::Nlms { 2.0 } else { 2.0 / (taps as f64 * course.mean_square) }
+pub fn bound(algorithm: Algorithm, taps: usize, conditions: Conditions) -> f64 {
+    if algorithm == Algorithm::Nlms { 2.0 } else { 2.0 / (taps as f64 * conditions.mean_square) }
 }
 
 /// Settings whose step is short enough to type.
-pub fn settings(algorithm: Algorithm, taps: usize, share_of_bound: f64, course: Course) -> Settings {
-    let step = share_of_bound.clamp(SMALLEST_SHARE, LARGEST_SHARE) * bound(algorithm, taps, course);
+pub fn settings(algorithm: Algorithm, taps: usize, share_of_bound: f64, conditions: Conditions) -> Settings {
+    let step = share_of_bound.clamp(SMALLEST_SHARE, LARGEST_SHARE) * bound(algorithm, taps, conditions);
     let step = Step::Fixed(rounded(step, 2).parse().unwrap_or(step));
     Settings { algorithm, taps: Some(taps), step, ..Settings::default() }
 }
 
-pub fn share_of_budget(taps: usize, course: Course) -> f64 {
-    let samples = course.format.primaries as f64 * course.frames as f64;
+pub fn share_of_budget(taps: usize, conditions: Conditions) -> f64 {
+    let samples = conditions.format.primaries as f64 * conditions.frames as f64;
     (taps + OVERHEAD_TAPS) as f64 * (1.0 + taps as f64 / UNCACHED_TAPS) * samples / WORK_BUDGET
 }
 
@@ -71,60 +71,61 @@ fn penalty(taps: usize) -> f64 {
     ((taps + OVERHEAD_TAPS) as f64).powf(WORK_PENALTY)
 }
 
-pub struct Search<'a> {
+pub struct StepSearch<'a> {
     pub algorithm: Algorithm,
-    pub course: Course,
+    pub conditions: Conditions,
     pub pieces: &'a [Piece],
     /// The lengths to choose from, rising, each with its Wiener error.
     pub lengths: &'a [(usize, f64)],
 }
 
 /// A place in `lengths`, and a step as a share of its bound.
-type Place = (usize, f64);
+type Candidate = (usize, f64);
 
-impl Search<'_> {
+impl StepSearch<'_> {
     /// `progress` is told the share of the budget that is spent.
     pub fn run(&self, statistics: &Statistics, progress: &mut dyn FnMut(f64) -> Result<()>) -> Result<Trial> {
         let (rung, share) = self.predicted_best(statistics);
-        let usual = Settings::default().taps_at(self.course.format.rate_hz);
+        let usual = Settings::default().taps_at(self.conditions.format.rate_hz);
         let usual = self.lengths.iter().position(|&(taps, _)| taps == usual).unwrap_or(0);
-        let mut places = vec![(rung, share)];
-        places.extend(SCOUTING_SHARES.map(|share| (rung.clamp(usual.saturating_sub(4), usual), share)));
+        let mut candidates = vec![(rung, share)];
+        candidates.extend(TRACKING_SHARES.map(|share| (rung.clamp(usual.saturating_sub(4), usual), share)));
         let cost = |trial: &Trial| trial.loss() * penalty(trial.taps());
         let (mut tried, mut spent) = (Vec::new(), 0.0);
-        let mut best: Option<(Place, Trial)> = None;
+        let mut best: Option<(Candidate, Trial)> = None;
         loop {
             let mut batch = Vec::new();
-            for place in places {
-                let taps = self.lengths[place.0].0;
-                let settings = settings(self.algorithm, taps, place.1, self.course);
-                let work = share_of_budget(taps, self.course);
+            for candidate in candidates {
+                let taps = self.lengths[candidate.0].0;
+                let settings = settings(self.algorithm, taps, candidate.1, self.conditions);
+                let work = share_of_budget(taps, self.conditions);
                 // The step matters most, so it may be followed somewhat past the budget.
                 let limit =
-                    if best.as_ref().is_some_and(|((rung, _), _)| *rung == place.0) { 1.5 } else { 1.0 };
+                    if best.as_ref().is_some_and(|((rung, _), _)| *rung == candidate.0) { 1.5 } else { 1.0 };
                 let affordable = best.is_none() || self.lengths.len() == 1 || spent + work <= limit;
                 if affordable && !tried.contains(&settings) {
                     spent += work;
                     tried.push(settings);
-                    batch.push((place, settings));
+                    batch.push((candidate, settings));
                 }
             }
-            let run = |(place, settings)| Ok((place, Trial::run(settings, self.course, self.pieces)?));
-            let trials: Vec<(Place, Trial)> = batch.into_par_iter().map(run).collect::<Result<_>>()?;
+            let run =
+                |(candidate, settings)| Ok((candidate, Trial::run(settings, self.conditions, self.pieces)?));
+            let trials: Vec<(Candidate, Trial)> = batch.into_par_iter().map(run).collect::<Result<_>>()?;
             progress(f64::min(spent, 1.0))?;
             let winner = trials.into_iter().min_by(|(_, one), (_, other)| cost(one).total_cmp(&cost(other)));
-            let (place, trial) = match (best, winner) {
+            let (candidate, trial) = match (best, winner) {
                 (Some((_, old)), Some(new)) if cost(&new.1) < PROGRESS_SHARE * cost(&old) => new,
                 (Some((_, old)), _) => return Ok(old),
                 (None, new) => new.expect("the first batch is never empty"),
             };
-            places = self.neighbours(place);
-            best = Some((place, trial));
+            candidates = self.neighbours(candidate);
+            best = Some((candidate, trial));
         }
     }
 
     /// The most promising come first.
-    fn neighbours(&self, (rung, share): Place) -> Vec<Place> {
+    fn neighbours(&self, (rung, share): Candidate) -> Vec<Candidate> {
         let moves = [(0, 2.0), (0, 0.5), (-2, 0.7), (2, 1.4), (-1, 1.0), (1, 1.0), (-2, 1.0), (-4, 0.5)];
         let moved = |(rungs, factor): (isize, f64)| {
             let rung = rung.checked_add_signed(rungs).filter(|&rung| rung < self.lengths.len())?;
@@ -133,8 +134,8 @@ impl Search<'_> {
         moves.into_iter().filter_map(moved).collect()
     }
 
-    fn predicted_best(&self, statistics: &Statistics) -> Place {
-        let (settled, end) = (self.course.settled_frame() as f64, self.course.frames as f64);
+    fn predicted_best(&self, statistics: &Statistics) -> Candidate {
+        let (settled, end) = (self.conditions.settled_frame() as f64, self.conditions.frames as f64);
         let worthwhile = |&rung: &usize| {
             let (taps, error) = self.lengths[rung];
             rung == 0 || taps <= CHEAP_TAPS || error < WORTHWHILE_SHARE * self.lengths[rung - 1].1

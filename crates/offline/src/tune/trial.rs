@@ -9,7 +9,7 @@ const START_SECONDS: f64 = 3.0;
 
 /// What all the trials on one stretch share.
 #[derive(Clone, Copy)]
-pub struct Course {
+pub struct Conditions {
     pub format: StreamFormat,
     /// Of the whole recording's reference, which sets the trace bound.
     pub mean_square: f64,
@@ -18,7 +18,7 @@ pub struct Course {
     pub channel: usize,
 }
 
-impl Course {
+impl Conditions {
     /// The frame at which the start is over.
     pub fn settled_frame(&self) -> u64 {
         ((START_SECONDS * f64::from(self.format.rate_hz)) as u64).min(self.frames / 2)
@@ -27,7 +27,7 @@ impl Course {
 
 pub struct Trial {
     pub settings: Settings,
-    course: Course,
+    conditions: Conditions,
     engine: Engine,
     /// Energies over all channels: of the noise, of the error, and of the error after the start.
     noise: f64,
@@ -38,13 +38,13 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn new(settings: Settings, course: Course) -> Result<Self> {
-        let engine = Engine::for_recording(&settings, course.format, course.mean_square)?;
-        Ok(Self { settings, course, engine, noise: 0.0, error: 0.0, late_error: 0.0, curve: Vec::new() })
+    pub fn new(settings: Settings, conditions: Conditions) -> Result<Self> {
+        let engine = Engine::for_recording(&settings, conditions.format, conditions.mean_square)?;
+        Ok(Self { settings, conditions, engine, noise: 0.0, error: 0.0, late_error: 0.0, curve: Vec::new() })
     }
 
-    pub fn run(settings: Settings, course: Course, pieces: &[Piece]) -> Result<Self> {
-        let mut trial = Self::new(settings, course)?;
+    pub fn run(settings: Settings, conditions: Conditions, pieces: &[Piece]) -> Result<Self> {
+        let mut trial = Self::new(settings, conditions)?;
         for piece in pieces {
             trial.feed(piece);
         }
@@ -55,12 +55,12 @@ impl Trial {
     pub fn feed(&mut self, piece: &Piece) -> Vec<f32> {
         let mut outputs = piece.primaries.clone();
         self.engine.process(&mut outputs, &piece.reference);
-        for channel in 0..self.course.format.primaries {
+        for channel in 0..self.conditions.format.primaries {
             let error = piece.error(&outputs, channel);
             self.noise += piece.noise[channel];
             self.error += error;
-            self.late_error += if piece.start >= self.course.settled_frame() { error } else { 0.0 };
-            if channel == self.course.channel {
+            self.late_error += if piece.start >= self.conditions.settled_frame() { error } else { 0.0 };
+            if channel == self.conditions.channel {
                 self.curve.push(error);
             }
         }
@@ -86,10 +86,10 @@ impl Trial {
     }
 
     pub fn taps(&self) -> usize {
-        self.settings.taps_at(self.course.format.rate_hz)
+        self.settings.taps_at(self.conditions.format.rate_hz)
     }
 
     pub fn weights(&self) -> Vec<f32> {
-        self.engine.weights(self.course.channel, 0)
+        self.engine.weights(self.conditions.channel, 0)
     }
 }

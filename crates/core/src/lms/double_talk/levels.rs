@@ -1,4 +1,4 @@
-//! The levels around a canceller, from which the gate's features are made.
+//! The levels around a canceller, from which the detector's features are made.
 
 use unhum_dsp::level::{dot, doublings, energy};
 
@@ -20,7 +20,7 @@ const TINY: f64 = 1e-60;
 
 /// Mean squares of a canceller's primary, its error, and the anti-noise that is their difference.
 #[derive(Clone, Copy)]
-pub struct Levels {
+pub struct ErrorLevels {
     tick_seconds: f64,
     ticks: f64,
     now: f64,
@@ -44,7 +44,7 @@ pub struct Features {
     pub over_anti_noise: f64,
 }
 
-impl Levels {
+impl ErrorLevels {
     pub fn new(tick_seconds: f64) -> Self {
         Self {
             tick_seconds,

@@ -4,7 +4,7 @@ mod levels;
 #[cfg(test)]
 mod training;
 
-pub use levels::{Features, Levels};
+pub use levels::{ErrorLevels, Features};
 use unhum_dsp::learn::perceptron::Perceptron;
 
 const INPUTS: usize = 4;

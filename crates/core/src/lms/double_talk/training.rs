@@ -9,7 +9,7 @@ use unhum_dsp::{
     level::energy,
 };
 
-use super::{INPUTS, Levels, WEIGHTS};
+use super::{ErrorLevels, INPUTS, WEIGHTS};
 
 const TICK_SECONDS: f64 = 0.002;
 /// Neighbouring ticks are much alike, so only one in so many becomes an example.
@@ -17,13 +17,13 @@ const TICKS_PER_EXAMPLE: usize = 50;
 const ORDERED_PASSES: usize = 10;
 const POCKET_DRAWS: usize = 200_000;
 
-/// Labelled moments of a canceller's work, from which the gate learns.
+/// Labelled moments of a canceller's work, from which the detector learns.
 #[derive(Default)]
-struct Lessons {
+struct TrainingSet {
     examples: Vec<Example<INPUTS>>,
 }
 
-impl Lessons {
+impl TrainingSet {
     /// Adds a canceller that leaves this share of the noise's amplitude. The wanted signal counts as
     /// present where it is louder than what is left.
     fn add(&mut self, rate_hz: u32, wanted: &[f32], noise: &[f32], share_left: f32) {
@@ -31,7 +31,7 @@ impl Lessons {
         let mixed =
             |gain: f32| wanted.iter().zip(noise).map(|(wanted, noise)| wanted + gain * noise).collect();
         let (primary, errors): (Vec<f32>, Vec<f32>) = (mixed(1.0), mixed(share_left));
-        let mut levels = Levels::new(TICK_SECONDS);
+        let mut levels = ErrorLevels::new(TICK_SECONDS);
         for tick in 0..primary.len() / tick_frames {
             let frames = tick * tick_frames..(tick + 1) * tick_frames;
             let features = levels.hear(&primary[frames.clone()], &errors[frames.clone()]);
@@ -63,8 +63,8 @@ impl Lessons {
 }
 
 /// Voices and instruments over hum and fans, from barely cancelled to cancelled by 30 dB.
-fn lessons(first_seed: u64) -> Lessons {
-    let mut lessons = Lessons::default();
+fn training_set(first_seed: u64) -> TrainingSet {
+    let mut training_set = TrainingSet::default();
     let wanted = [
         Take::voice,
         Take::voice,
@@ -79,16 +79,16 @@ fn lessons(first_seed: u64) -> Lessons {
         let wanted = wanted(&take);
         for noise in [at_rms(&take.hum(50.0), 0.02), at_rms(&take.fan(), 0.05)] {
             for share_left in [0.9, 0.3, 0.1, 0.03] {
-                lessons.add(take.rate_hz, &wanted, &noise, share_left);
+                training_set.add(take.rate_hz, &wanted, &noise, share_left);
             }
         }
     }
-    lessons
+    training_set
 }
 
 #[test]
 fn training_reproduces_the_weights() {
-    let (seen, unseen) = (lessons(1), lessons(101));
+    let (seen, unseen) = (training_set(1), training_set(101));
     let weights = seen.train();
     println!(
         "{weights:?} is right on {:.1}% of the training examples, and {:.1}% of unseen ones. Always saying \"present\" gets {:.1}%.",
