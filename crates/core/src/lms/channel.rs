@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::{control::StepControl, filter::Filter, kernel::TapLayout, rows::Rows};
+use super::{auto_step::AutoStep, filter::Filter, kernel::TapLayout, rows::Rows};
 
 /// An error this many times the primary's peak means that an unguarded filter has diverged.
 const DIVERGED_GAIN: f32 = 1000.0;
 
 pub struct LmsChannel {
     pub filter: Filter,
-    pub control: StepControl,
+    pub auto_step: AutoStep,
     pub step: f64,
     /// The step when the last retune began.
     pub old_step: f64,
@@ -21,16 +21,16 @@ pub struct LmsChannel {
 }
 
 impl LmsChannel {
-    pub fn new(layout: TapLayout, tick_seconds: f64) -> Self {
+    pub fn new(layout: TapLayout, references: usize, tick_seconds: f64) -> Self {
         Self {
-            filter: Filter::new(layout),
-            control: StepControl::new(layout.floats(), tick_seconds),
+            filter: Filter::new(layout, references),
+            auto_step: AutoStep::new(layout, references, tick_seconds),
             step: 0.0,
             old_step: 0.0,
             diverged_at: None,
             primary_peak: 0.0,
             is_held: false,
-            checkpoints: [(); 2].map(|()| Rows::new(layout.floats())),
+            checkpoints: [(); 2].map(|()| Rows::new(references * layout.floats())),
         }
     }
 
@@ -58,13 +58,13 @@ impl LmsChannel {
             self.filter.weights.copy_from_slice(older);
             newer.copy_from_slice(older);
         }
-        self.control.review(accident, &self.filter.weights);
+        self.auto_step.review(accident, &self.filter.weights);
         self.is_held = accident;
     }
 
     pub fn reset(&mut self) {
         self.filter.weights.fill(0.0);
-        self.control.restart(&self.filter.weights);
+        self.auto_step.restart(&self.filter.weights);
         self.checkpoints.iter_mut().for_each(|weights| weights.fill(0.0));
         (self.primary_peak, self.diverged_at, self.is_held) = (0.0, None, false);
     }

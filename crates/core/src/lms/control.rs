@@ -1,4 +1,4 @@
-//! The controller behind `step = "auto"`, for one primary channel.
+//! The controller behind `step = "auto"`, for the weights from one reference to one primary channel.
 //!
 //! It works in paces: how many times a second the error in a typical direction of the weights falls by
 //! a factor of e. One pace suits hum and broadband noise alike, though their steps lie far apart.
@@ -21,7 +21,7 @@ const MOST_PACE: f64 = 13.0;
 /// The limit in a pause, which sets the harm done by the first tick of the next word.
 const MOST_PACE_IN_A_PAUSE: f64 = 190.0;
 /// The most of the trace bound that is ever used. Half of it is where learning is fastest.
-const MOST_SHARE_OF_BOUND: f64 = 0.25;
+pub const MOST_SHARE_OF_BOUND: f64 = 0.25;
 /// The powers by which the pace falls with the error's level over the detector's threshold, with its pull over
 /// the usual, and with its level over the anti-noise. Higher protects the voice better, but wastes more of the audio.
 const DOUBLE_TALK_POWER: f64 = 0.14;
@@ -91,6 +91,12 @@ impl StepControl {
             self.levels = older;
         }
         self.checkpoints = [if accident { older } else { newer }, self.levels];
+    }
+
+    /// Multiplies the weights by `factor`, without taking that for a move of theirs.
+    pub fn rescale(&mut self, weights: &mut [f32], factor: f32) {
+        weights.iter_mut().chain(&mut self.start).for_each(|weight| *weight *= factor);
+        self.pull.rescale(factor);
     }
 
     fn forget_levels(&mut self, weights: &[f32]) {

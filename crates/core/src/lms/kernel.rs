@@ -135,10 +135,10 @@ pub fn couple<S: Simd>(
 pub fn correct<S: Simd>(
     simd: S,
     primary: &[f32; GROUP],
-    predicted: [f32; GROUP],
+    predicted: f32x8<S>,
     couplings: &[[f32; GROUP]; GROUP],
 ) -> [S::f32s; GROUP] {
-    let uncorrected = (f32x8::from_slice(simd, primary) - f32x8::from_slice(simd, &predicted)).to_array();
+    let uncorrected = (f32x8::from_slice(simd, primary) - predicted).to_array();
     let mut errors = [S::f32s::splat(simd, 0.0); GROUP];
     for sample in 0..GROUP {
         errors[sample] = S::f32s::splat(simd, uncorrected[sample]);

@@ -43,6 +43,11 @@ impl Pull {
         (self.ticks, self.usual_power) = (0.0, 0.0);
     }
 
+    /// Says that the weights were multiplied by `factor`, which is no move of theirs.
+    pub fn rescale(&mut self, factor: f32) {
+        self.earlier.iter_mut().for_each(|weight| *weight *= factor);
+    }
+
     /// After a tick at this pace: how far the gradient's power stands above its usual, in doublings.
     #[inline(always)]
     pub fn over_usual<S: Simd>(&mut self, simd: S, weights: &[f32], pace: f64) -> f64 {

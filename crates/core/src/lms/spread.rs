@@ -1,4 +1,4 @@
-//! Running measures of the reference's correlation matrix `R`.
+//! Running measures of one reference's correlation matrix `R`.
 
 use unhum_dsp::level::{dot, energy, mean};
 

@@ -1,4 +1,4 @@
-//! The work on the reference, which all primary channels share.
+//! The work on one reference, which all primary channels share.
 
 use std::array;
 
