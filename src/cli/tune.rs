@@ -26,6 +26,8 @@ use crate::{
 
 /// The depth of the cancellable part is worth a mention when it is this much greater than the whole's.
 const NOTABLE_GAP_DB: f64 = 3.0;
+/// So is a gap in the references' levels from here up, where the fainter is learnt ten times more slowly.
+const NOTABLE_LEVEL_GAP_DB: f64 = 10.0;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,7 +78,7 @@ pub fn run(args: Args) -> Result<()> {
             title: &take.primary.source.name,
             facts: &facts,
             warnings: &warnings,
-            path: &weights,
+            path: &weights[0],
         };
         job::save(path, collector.page(&about), &kept)?;
     }
@@ -130,7 +132,7 @@ fn facts(advice: &Advice, asked: &Settings, seconds: f64) -> Vec<String> {
     let Advice { algorithm, taps, expected_db, settling_seconds, wiener_db, auto_step_db, auto, .. } = advice;
     let (step, bound) = (rounded(advice.step, 2), rounded(advice.step_bound, 3));
     let descent_bound = rounded(advice.descent_bound, 3);
-    let length = count(*taps as u64, "tap");
+    let length = count(*taps as u64, "tap") + if advice.power_shares.len() > 1 { " a reference" } else { "" };
     let bounds = match algorithm {
         Algorithm::Nlms => {
             format!("bounds: {bound} for nlms, and 2·tr(R)/λmax = {descent_bound} for steepest descent")
@@ -163,6 +165,13 @@ fn facts(advice: &Advice, asked: &Settings, seconds: f64) -> Vec<String> {
         given,
         auto_step_db
             .map(|depth_db| format!("with those taps, --step auto would remove about {depth_db:.0} dB")),
+        (advice.level_gap_db() >= NOTABLE_LEVEL_GAP_DB).then(|| {
+            format!(
+                "the references' levels differ by {:.0} dB, and a fixed step learns slowly from the faint; \
+                 match their gains, or use --step auto",
+                advice.level_gap_db()
+            )
+        }),
         Some(format!("the best fixed filter of {length} would remove about {wiener_db:.0} dB")),
         Some(format!("--algorithm auto needs no tuning, and {auto}")),
         asked.taps.map(|_| "the taps were kept as given; leave them out for advice on them too".to_owned()),

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::MetadataExt, process::Command};
 
 use serde_json::Value;
 use signals::{Scene, Take, delayed, drifted, scaled, sum, wav};
-use unhum::{Algorithm, Engine, Format, Settings, Step};
+use unhum_core::{Algorithm, Engine, Settings, Step, StreamFormat};
 
 use crate::support::{Scratch, stderr, warning_kinds};
 
@@ -28,14 +28,14 @@ fn number(result: &Value, key: &str) -> f64 {
 
 fn true_score(scene: &Scene, algorithm: Algorithm, taps: usize, step: f64) -> f64 {
     let settings = Settings { algorithm, taps: Some(taps), step: Step::Fixed(step), ..Settings::default() };
-    let format = Format { rate_hz: scene.rate_hz, primaries: 1, has_reference: true };
+    let format = StreamFormat { rate_hz: scene.rate_hz, primaries: 1, references: scene.references().len() };
     let mut output = scene.primary.clone();
     Engine::new(&settings, format).unwrap().process(&mut output, &scene.reference);
     scene.score(&output)
 }
 
 fn best_of_a_sweep(scene: &Scene, algorithm: Algorithm, lengths: &[usize]) -> f64 {
-    let mean_square = f64::from(signals::rms(&scene.reference)).powi(2);
+    let mean_square = f64::from(signals::rms(&scene.reference)).powi(2) * scene.references().len() as f64;
     let scores = lengths.iter().flat_map(|&taps| {
         let bound = if algorithm == Algorithm::Nlms { 2.0 } else { 2.0 / (taps as f64 * mean_square) };
         (0..13).map(move |halvings| true_score(scene, algorithm, taps, 0.1 * bound / 2f64.powi(halvings)))
@@ -53,6 +53,8 @@ fn the_advice_is_near_the_best_of_a_sweep_and_delivers_what_it_promises() {
         ("hum under notes", take.hum_scene(take.held_notes(), 60.0)),
         ("room", take.fan_scene(take.voice(), &take.room(0.3))),
         ("drift", Scene { reference: drifted(&slipping.reference, 100.0), ..slipping }),
+        ("two machines", take.machines_scene(take.voice(), 2)),
+        ("useless references", take.among_useless_references(duct(15.0))),
     ];
     for (name, scene) in scenes {
         let advice = folder_with(&scene).json(TUNE);
@@ -66,6 +68,22 @@ fn the_advice_is_near_the_best_of_a_sweep_and_delivers_what_it_promises() {
         assert!((0.0..15.0).contains(&number(&advice, "settling_seconds")), "{name}: {advice}");
         assert_eq!(warning_kinds(&advice), [""; 0], "{name}");
     }
+}
+
+#[test]
+fn a_faint_reference_is_pointed_out_and_counts_for_the_best_fixed_filter() {
+    let take = Take::new(5, 8_000, 12.0);
+    let others = [take, take.with_seed(6)];
+    let [first, second] = others.map(|take| signals::through(&take.fan(), &take.short_path(60)));
+    let mut scene = take.mix_several(take.voice(), &sum(&first, &second), &others.map(|take| take.fan()));
+    scene.reference[take.frames..].iter_mut().for_each(|sample| *sample *= 0.01);
+    let scratch = folder_with(&scene);
+    let advice = scratch.json(&format!("{TUNE} --taps 64"));
+    let depths = ["expected_db", "auto_step_db", "wiener_db"].map(|key| number(&advice, key));
+    assert!(depths[0] < 6.0 && depths[1] > 9.0 && depths[2] > 20.0, "{advice}");
+    assert!((advice["power_shares"][1].as_f64().unwrap() / 1e-4 - 1.0).abs() < 0.1, "{advice}");
+    let said = scratch.exits(0, &format!("{TUNE} --taps 64 --report tune.html"));
+    assert!(said.contains("levels differ by 40 dB") && said.contains("64 taps a reference"), "{said}");
 }
 
 #[test]

@@ -20,4 +20,5 @@ pub mod sinc;
 pub mod slices;
 pub mod spectrum_history;
 pub mod stft;
+pub mod toeplitz;
 pub mod whitener;

@@ -1,6 +1,7 @@
 //! What `tune` concludes.
 
 use unhum_core::{Algorithm, Fault, Settings, Step, diagnosis::monitor::Removed};
+use unhum_dsp::level::decibels;
 
 /// A filter that gains less is not worth using.
 const USEFUL_DB: f64 = 1.0;
@@ -17,6 +18,8 @@ pub struct Advice {
     pub trace: f64,
     /// `2/tr(R)`, or 2 for `nlms`.
     pub step_bound: f64,
+    /// Each reference's share of the power of all, in the stretch that was searched.
+    pub power_shares: Vec<f64>,
     /// `2/λmax`, in the same units: where steepest descent diverges.
     pub descent_bound: f64,
     pub expected_db: f64,
@@ -48,6 +51,12 @@ impl Advice {
             step: Step::Fixed(self.step),
             ..Settings::default()
         }
+    }
+
+    /// How many decibels the faintest reference that sounds at all lies below the loudest.
+    pub fn level_gap_db(&self) -> f64 {
+        let sounding = self.power_shares.iter().copied().filter(|&share| share > 0.0);
+        decibels(sounding.clone().fold(0.0, f64::max) / sounding.fold(1.0, f64::min))
     }
 
     /// Whether the advised filter does enough to be worth using.

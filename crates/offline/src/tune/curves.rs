@@ -23,20 +23,20 @@ impl Study {
         self.conditions.channel
     }
 
-    /// Runs the advised filter, and shows `tap` the primaries, the reference and the outputs block by
-    /// block. Gives the filter's last weights, and the curves.
-    pub fn replay(&self, mut tap: impl FnMut(&[f32], &[f32], &[f32])) -> Result<(Vec<f32>, Curves)> {
+    /// Runs the advised filter, and shows `tap` the primaries, the references and the outputs block by
+    /// block. Gives the filter's last weights for each reference, and the curves.
+    pub fn replay(&self, mut tap: impl FnMut(&[f32], &[f32], &[f32])) -> Result<(Vec<Vec<f32>>, Curves)> {
         let Self { advice, conditions, pieces, prediction, .. } = self;
         let mut trial = Trial::new(advice.settings(), *conditions)?;
         for piece in pieces {
-            tap(&piece.primaries, &piece.reference, &trial.feed(piece));
+            tap(&piece.primaries, &piece.references, &trial.feed(piece));
         }
         let (rate_hz, frames) = (f64::from(conditions.format.rate_hz), conditions.frames as f64);
         let plain = plain_scale(advice.algorithm, prediction);
         let noise_power = pieces.iter().map(|piece| piece.noise[conditions.channel]).sum::<f64>() / frames;
-        let middle = |piece: &Piece| piece.start as f64 + piece.reference.len() as f64 / 2.0;
+        let middle = |piece: &Piece| piece.start as f64 + piece.frames as f64 / 2.0;
         let measured = |(piece, error): (&Piece, &f64)| {
-            (middle(piece) / rate_hz, depth_db(error / (noise_power * piece.reference.len() as f64)))
+            (middle(piece) / rate_hz, depth_db(error / (noise_power * piece.frames as f64)))
         };
         let predicted =
             |piece| (middle(piece) / rate_hz, depth_db(prediction.error(plain * advice.step, middle(piece))));

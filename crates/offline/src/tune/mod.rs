@@ -26,7 +26,7 @@ use self::{
 };
 use crate::{Recording, two_pass};
 
-/// The samples, over all channels, that the search holds in memory: about a minute of one at 48 kHz.
+/// The frames that the search takes, times its primaries and its references: about a minute of one of each at 48 kHz.
 const SEARCHED_SAMPLES: u64 = 3_000_000;
 /// But it takes at least this long a stretch, as far as four times those samples go.
 const SHORTEST_SEARCH_SECONDS: u64 = 10;
@@ -70,13 +70,13 @@ impl Study {
         let format = recording.format();
         let [searched, longest] =
             [1, LONGEST_RATIO].map(|ratio| recording.frames().min(ratio * searched_frames(format)));
-        let pieces = searched * (2 * format.primaries as u64 + 1) * size_of::<f32>() as u64;
+        let pieces = searched * (2 * (format.primaries + format.references) as u64) * size_of::<f32>() as u64;
         let trial = Engine::footprint(&Settings { algorithm: Algorithm::Lms, ..*asked }, format);
         let two_pass = two_pass::footprint(format, longest) + Monitor::footprint(format);
         pieces + two_pass + MOST_TRIALS * trial
     }
 
-    /// Keeps `asked.taps` if they are given. `mean_square` is that of the whole reference.
+    /// Keeps `asked.taps` if they are given. `mean_square` is summed over the references, in the whole recording.
     pub fn new(
         recording: &dyn Recording,
         mean_square: f64,
@@ -101,7 +101,7 @@ impl Study {
             (0..format.primaries).max_by(|&one, &other| noise(one).total_cmp(&noise(other))).unwrap_or(0);
         let conditions = Conditions { format, mean_square, frames: stretch.frames(), channel };
         let lengths = asked.taps.map_or_else(|| search::lengths(conditions), |taps| vec![taps]);
-        let statistics = Statistics::measure(&pieces, channel, lengths[lengths.len() - 1]);
+        let statistics = Statistics::measure(&pieces, channel, format.references, lengths[lengths.len() - 1]);
         let lengths = statistics.wiener_errors(lengths);
         let search = StepSearch { algorithm, conditions, pieces: &pieces, lengths: &lengths };
         let best = search.run(&statistics, &mut |share| progress(half_search * (1.0 + share)))?;
@@ -126,7 +126,7 @@ impl Study {
         let prediction = statistics.predict(taps, furthest, (CURVE_WORK / taps).clamp(100, 10_000));
         let wiener_error =
             lengths.iter().find(|&&(length, _)| length == taps).map_or(1.0, |&(_, error)| error);
-        let advice = finals.advice(conditions, &prediction, wiener_error);
+        let advice = finals.advice(conditions, &prediction, wiener_error, statistics.power_shares());
         Ok(Self { advice, conditions, pieces, lengths, prediction })
     }
 }
@@ -159,7 +159,13 @@ impl<'a> Finals<'a> {
         Ok(Self { stretch, two_pass, best: best.expect("some steps were tried"), others })
     }
 
-    fn advice(&self, conditions: Conditions, prediction: &Prediction, wiener_error: f64) -> Advice {
+    fn advice(
+        &self,
+        conditions: Conditions,
+        prediction: &Prediction,
+        wiener_error: f64,
+        power_shares: Vec<f64>,
+    ) -> Advice {
         let (algorithm, taps, auto) =
             (self.best.settings.algorithm, self.best.taps(), self.two_pass.removed());
         // An error against the two-pass result comes on top of the noise that that result has left.
@@ -177,6 +183,7 @@ impl<'a> Finals<'a> {
             step: self.best.step(),
             trace: taps as f64 * conditions.mean_square,
             step_bound,
+            power_shares,
             descent_bound: step_bound * prediction.trace / prediction.largest_eigenvalue,
             expected_db: whole_db(self.best.error_share()),
             cancellable_db: depth_db(self.best.error_share()),
@@ -212,7 +219,7 @@ impl<'a> Finals<'a> {
 }
 
 fn searched_frames(format: StreamFormat) -> u64 {
-    let affordable = SEARCHED_SAMPLES / format.primaries as u64;
+    let affordable = SEARCHED_SAMPLES / (format.primaries * format.references.max(1)) as u64;
     (SHORTEST_SEARCH_SECONDS * u64::from(format.rate_hz)).clamp(affordable, 4 * affordable)
 }
 

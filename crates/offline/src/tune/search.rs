@@ -15,7 +15,7 @@ pub const LARGEST_SHARE: f64 = 0.3;
 /// The longest filter that is advised unasked. A longer one learns too slowly to gain anything.
 const MOST_TAPS: usize = 12_288;
 const LONGEST_SECONDS: f64 = 0.6;
-/// Past this length, a filter is considered only if its Wiener error is this share of a shorter one's.
+/// Past so many taps over all references, a filter is considered only if its Wiener error is this share of a shorter one's.
 const CHEAP_TAPS: usize = 2048;
 const WORTHWHILE_SHARE: f64 = 0.93;
 /// Enough rounds of descent to rank the lengths.
@@ -64,11 +64,12 @@ pub fn settings(algorithm: Algorithm, taps: usize, share_of_bound: f64, conditio
 
 pub fn share_of_budget(taps: usize, conditions: Conditions) -> f64 {
     let samples = conditions.format.primaries as f64 * conditions.frames as f64;
+    let taps = taps * conditions.format.references;
     (taps + OVERHEAD_TAPS) as f64 * (1.0 + taps as f64 / UNCACHED_TAPS) * samples / WORK_BUDGET
 }
 
-fn penalty(taps: usize) -> f64 {
-    ((taps + OVERHEAD_TAPS) as f64).powf(WORK_PENALTY)
+fn penalty(taps: usize, conditions: Conditions) -> f64 {
+    ((taps * conditions.format.references + OVERHEAD_TAPS) as f64).powf(WORK_PENALTY)
 }
 
 pub struct StepSearch<'a> {
@@ -90,7 +91,7 @@ impl StepSearch<'_> {
         let usual = self.lengths.iter().position(|&(taps, _)| taps == usual).unwrap_or(0);
         let mut candidates = vec![(rung, share)];
         candidates.extend(TRACKING_SHARES.map(|share| (rung.clamp(usual.saturating_sub(4), usual), share)));
-        let cost = |trial: &Trial| trial.loss() * penalty(trial.taps());
+        let cost = |trial: &Trial| trial.loss() * penalty(trial.taps(), self.conditions);
         let (mut tried, mut spent) = (Vec::new(), 0.0);
         let mut best: Option<(Candidate, Trial)> = None;
         loop {
@@ -138,7 +139,9 @@ impl StepSearch<'_> {
         let (settled, end) = (self.conditions.settled_frame() as f64, self.conditions.frames as f64);
         let worthwhile = |&rung: &usize| {
             let (taps, error) = self.lengths[rung];
-            rung == 0 || taps <= CHEAP_TAPS || error < WORTHWHILE_SHARE * self.lengths[rung - 1].1
+            rung == 0
+                || taps * self.conditions.format.references <= CHEAP_TAPS
+                || error < WORTHWHILE_SHARE * self.lengths[rung - 1].1
         };
         let best_of = |rung: usize| {
             let taps = self.lengths[rung].0;
@@ -151,7 +154,7 @@ impl StepSearch<'_> {
             };
             shares
                 .take_while(|&share| share >= SMALLEST_SHARE)
-                .map(|share| (loss(share) * penalty(taps), (rung, share)))
+                .map(|share| (loss(share) * penalty(taps, self.conditions), (rung, share)))
                 .collect::<Vec<_>>()
         };
         let losses = (0..self.lengths.len()).into_par_iter().filter(worthwhile).flat_map_iter(best_of);

@@ -11,15 +11,16 @@ const PIECES: u64 = 120;
 const LONGEST_PIECE_FRAMES: u64 = 1 << 15;
 /// A long recording is sounded at this many places for a start at which the noise is on.
 const SOUNDINGS: u64 = 32;
-/// The noise is on where the reference has this share of its greatest power.
+/// The noise is on where the references have this share of their greatest power.
 const ACTIVE_SHARE: f64 = 0.1;
 
 /// The same frames of every signal. Several channels lie one after another.
 pub struct Piece {
     pub start: u64,
+    pub frames: usize,
     pub primaries: Vec<f32>,
-    /// As it was recorded, since an LMS filter gets no other.
-    pub reference: Vec<f32>,
+    /// As they were recorded, since an LMS filter gets no other.
+    pub references: Vec<f32>,
     pub wanted: Vec<f32>,
     /// The energy of the noise in each channel.
     pub noise: Vec<f64>,
@@ -27,7 +28,7 @@ pub struct Piece {
 
 impl Piece {
     pub fn channel<'a>(&self, samples: &'a [f32], channel: usize) -> &'a [f32] {
-        &samples[channel * self.reference.len()..][..self.reference.len()]
+        &samples[channel * self.frames..][..self.frames]
     }
 
     /// The energy by which one channel of `outputs` misses the wanted signal.
@@ -49,16 +50,15 @@ pub struct Stretch<'a> {
 }
 
 impl<'a> Stretch<'a> {
-    /// At most `frames` frames, from the first place where the reference sounds.
+    /// At most `frames` frames, from the first place where the references sound.
     pub fn find(recording: &'a dyn Recording, frames: u64) -> Result<Self> {
         let frames = frames.min(recording.frames());
         let spare = recording.frames() - frames;
-        let mut second = vec![0.0; recording.format().rate_hz as usize];
+        let second = recording.format().rate_hz as usize;
         let mut soundings = Vec::new();
         for start in (0..SOUNDINGS).map(|index| index * recording.frames() / SOUNDINGS).filter(|_| spare > 0)
         {
-            recording.read_reference(0, start as i64, &mut second)?;
-            soundings.push((start, energy(&second)));
+            soundings.push((start, energy(&read_references(recording, start, second)?)));
         }
         let loudest = soundings.iter().map(|&(_, energy)| energy).fold(0.0, f64::max);
         let active = soundings.iter().find(|&&(_, energy)| energy >= ACTIVE_SHARE * loudest);
@@ -76,20 +76,20 @@ impl<'a> Stretch<'a> {
         let piece_frames = self.frames.div_ceil(PIECES).clamp(1, LONGEST_PIECE_FRAMES) as usize;
         let outcome = two_pass::clean(self, mains_hz, progress, &mut |block| {
             monitor.push(block.primaries, block.reference, block.cleaned);
-            let length = block.reference.len();
+            let length = block.primaries.len() / self.format().primaries;
             let even_frames = length.div_ceil(length.div_ceil(piece_frames).max(1)).max(1);
             for offset in (0..length).step_by(even_frames) {
                 let frames = offset..length.min(offset + even_frames);
                 let cut = |all: &[f32]| {
                     all.chunks(length).map(|one| &one[frames.clone()]).collect::<Vec<_>>().concat()
                 };
-                let (start, mut reference) = (block.start + offset as u64, vec![0.0; frames.len()]);
-                self.read_reference(0, start as i64, &mut reference)?;
+                let start = block.start + offset as u64;
                 let noise = block.noise.chunks(length).map(|one| energy(&one[frames.clone()])).collect();
                 take(Piece {
                     start,
                     primaries: cut(block.primaries),
-                    reference,
+                    frames: frames.len(),
+                    references: read_references(self, start, frames.len())?,
                     wanted: cut(block.cleaned),
                     noise,
                 });
@@ -99,6 +99,15 @@ impl<'a> Stretch<'a> {
         monitor.follow(&Settings::default(), &outcome.findings);
         Ok(monitor)
     }
+}
+
+/// One after another.
+fn read_references(recording: &dyn Recording, start: u64, frames: usize) -> Result<Vec<f32>> {
+    let mut references = vec![0.0; recording.format().references * frames];
+    for (reference, samples) in references.chunks_mut(frames).enumerate() {
+        recording.read_reference(reference, start as i64, samples)?;
+    }
+    Ok(references)
 }
 
 impl Recording for Stretch<'_> {

@@ -1,7 +1,7 @@
 //! What a recording's correlations predict of an LMS filter, without running it.
 //!
 //! The error of LMS is that of steepest descent, plus the noise that the wanted signal shakes into the
-//! weights: `η/2·tr(R·S)`, where `S` is to the wanted signal what `R` is to the reference.
+//! weights: `η/2·tr(R·S)`, where `S` is to the wanted signal what `R` is to the references.
 
 use rayon::prelude::*;
 use unhum_dsp::{
@@ -9,10 +9,11 @@ use unhum_dsp::{
     learn::{
         descent::{Descent, largest_eigenvalue},
         wiener,
-        wiener::{Correlations, Toeplitz, dot},
+        wiener::{Correlations, dot},
     },
     level::energy,
     slices::copy_padded,
+    toeplitz::BlockToeplitz,
 };
 
 use super::stretch::Piece;
@@ -27,42 +28,72 @@ const FIRST_STRIDE: f64 = 0.02;
 const STRIDE_GROWTH: f64 = 1.1;
 const LONGEST_STRIDE: f64 = 1.7;
 
-/// Correlations of one channel from lag 0, with the reference and the noise each scaled to a power of 1.
+/// Correlations of one channel from lag 0, with the noise scaled to a power of 1, and the references together too.
 pub struct Statistics {
-    reference: Vec<f64>,
-    cross: Vec<f64>,
+    /// Of each reference with each.
+    references: Vec<Vec<Vec<f64>>>,
+    /// Of the noise with each reference.
+    cross: Vec<Vec<f64>>,
     wanted: Vec<f64>,
-    /// The reference's real mean square.
+    /// The sum of the references' real mean squares.
     pub mean_square: f64,
 }
 
 impl Statistics {
-    pub fn measure(pieces: &[Piece], channel: usize, lags: usize) -> Self {
+    pub fn measure(pieces: &[Piece], channel: usize, references: usize, lags: usize) -> Self {
         let whole = |part: &(dyn Fn(&Piece) -> Vec<f32> + Sync)| {
             faded(pieces.iter().map(part).collect::<Vec<_>>().concat())
         };
-        let reference = whole(&|piece| piece.reference.clone());
+        let references: Vec<_> = (0..references)
+            .map(|reference| whole(&|piece| piece.channel(&piece.references, reference).to_vec()))
+            .collect();
         let noise = whole(&|piece| piece.residue(&piece.primaries, channel));
         let wanted = whole(&|piece| piece.channel(&piece.wanted, channel).to_vec());
-        let pairs = [(&reference, &reference), (&noise, &reference), (&wanted, &wanted)];
-        let found: Vec<_> =
-            pairs.par_iter().map(|(later, earlier)| correlation(later, earlier, lags)).collect();
-        let [reference_energy, noise_energy] = [&reference, &noise].map(|signal| energy(signal).max(1e-60));
-        let scaled = |index: usize, energy: f64| found[index].iter().map(|value| value / energy).collect();
+        let reference_energy = references.iter().map(|reference| energy(reference)).sum::<f64>().max(1e-60);
+        let noise_energy = energy(&noise).max(1e-60);
+        let with_each = |later: &[f32], energy: f64| {
+            references.par_iter().map(|earlier| correlation(later, earlier, lags, energy)).collect()
+        };
+        let (among, (cross, wanted)) = rayon::join(
+            || references.iter().map(|later| with_each(later, reference_energy)).collect(),
+            || {
+                rayon::join(
+                    || with_each(&noise, (reference_energy * noise_energy).sqrt()),
+                    || correlation(&wanted, &wanted, lags, noise_energy),
+                )
+            },
+        );
         Self {
-            reference: scaled(0, reference_energy),
-            cross: scaled(1, (reference_energy * noise_energy).sqrt()),
-            wanted: scaled(2, noise_energy),
-            mean_square: reference_energy / (reference.len() as f64 * (1.0 - FADE_SHARE * 4.0 / 3.0)),
+            references: among,
+            cross,
+            wanted,
+            mean_square: reference_energy / (noise.len() as f64 * (1.0 - FADE_SHARE * 4.0 / 3.0)),
         }
+    }
+
+    /// Each reference's share of the power of all.
+    pub fn power_shares(&self) -> Vec<f64> {
+        self.autocorrelations().map(|lags| lags[0]).collect()
+    }
+
+    fn autocorrelations(&self) -> impl Iterator<Item = &Vec<f64>> {
+        self.references.iter().enumerate().map(|(reference, row)| &row[reference])
+    }
+
+    /// `R` and `P` for so many taps of each reference.
+    fn normal_equations(&self, taps: usize) -> (BlockToeplitz, Vec<f64>) {
+        (
+            BlockToeplitz::new(&self.references, taps),
+            self.cross.iter().flat_map(|lags| &lags[..taps]).copied().collect(),
+        )
     }
 
     /// For each of these rising lengths, the share of the noise that the best fixed filter leaves.
     pub fn wiener_errors(&self, lengths: Vec<usize>) -> Vec<(usize, f64)> {
         let solve = |taps: usize| {
-            let mut inputs = Toeplitz::new(&self.reference[..taps]);
-            let weights = wiener::solve(&mut inputs, &self.cross[..taps]);
-            (taps, 1.0 - 2.0 * dot(&self.cross, &weights) + dot(&weights, &inputs.times(&weights)))
+            let (mut inputs, cross) = self.normal_equations(taps);
+            let weights = wiener::solve(&mut inputs, &cross);
+            (taps, 1.0 - 2.0 * dot(&cross, &weights) + dot(&weights, &inputs.times(&weights)))
         };
         let mut errors: Vec<_> = lengths.into_par_iter().map(solve).collect();
         // The solver may stop short, but a longer filter can always do what a shorter one does.
@@ -76,9 +107,9 @@ impl Statistics {
 
     /// Follows the descent until `η × frames` reaches `progress`, or for at most `rounds`.
     pub fn predict(&self, taps: usize, progress: f64, rounds: usize) -> Prediction {
-        let mut inputs = Toeplitz::new(&self.reference[..taps]);
-        let eigenvalue = largest_eigenvalue(&mut inputs, taps).max(1.0);
-        let mut descent = Descent::new(&mut inputs, &self.cross[..taps]);
+        let (mut inputs, cross) = self.normal_equations(taps);
+        let eigenvalue = largest_eigenvalue(&mut inputs, cross.len()).max(1.0 / self.references.len() as f64);
+        let mut descent = Descent::new(&mut inputs, &cross);
         let (mut errors, mut done, mut stride) = (vec![(0.0, 1.0)], 0.0, FIRST_STRIDE);
         while done < progress && errors.len() <= rounds {
             let error = (1.0 - descent.advance(stride / eigenvalue)).max(FINEST_ERROR);
@@ -86,7 +117,11 @@ impl Statistics {
             errors.push((done, error));
             stride = (stride * STRIDE_GROWTH).min(LONGEST_STRIDE);
         }
-        let overlap = |lag: usize| (taps - lag) as f64 * self.reference[lag] * self.wanted[lag];
+        let overlap = |lag: usize| {
+            (taps - lag) as f64
+                * self.autocorrelations().map(|lags| lags[lag]).sum::<f64>()
+                * self.wanted[lag]
+        };
         let shaken = (2.0 * (0..taps).map(overlap).sum::<f64>() - overlap(0)).max(0.0);
         Prediction {
             errors,
@@ -141,8 +176,8 @@ fn faded(mut signal: Vec<f32>) -> Vec<f32> {
     signal
 }
 
-/// `Σ later(n)·earlier(n − lag)` for each lag below `lags`.
-fn correlation(later: &[f32], earlier: &[f32], lags: usize) -> Vec<f64> {
+/// `Σ later(n)·earlier(n − lag)` for each lag below `lags`, divided by `energy`.
+fn correlation(later: &[f32], earlier: &[f32], lags: usize, energy: f64) -> Vec<f64> {
     let mut fft = Fft::new(4 * lags.next_power_of_two());
     let (size, hop) = (fft.size(), fft.size() - lags);
     let [mut short, mut long, mut sum] = [(); 3].map(|()| vec![Complex32::ZERO; fft.bins()]);
@@ -157,5 +192,38 @@ fn correlation(later: &[f32], earlier: &[f32], lags: usize) -> Vec<f64> {
             .for_each(|(sum, (long, short))| *sum += long * short.conj() / size as f32);
     }
     fft.inverse(&mut sum, &mut samples);
-    samples[..lags].iter().map(|&value| f64::from(value)).collect()
+    samples[..lags].iter().map(|&value| f64::from(value) / energy).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, delayed, scaled, sum};
+
+    use super::*;
+
+    #[test]
+    fn predicts_the_depth_and_the_eigenvalue_of_two_white_references() {
+        let [first, second] = [1, 2].map(|seed| Take::new(seed, 8000, 10.0).hiss(0.1));
+        // A fifth of the noise comes 5 samples late, from a source that the second reference hears beside the first.
+        let noise = sum(&first, &scaled(&delayed(&second, 5), 0.5));
+        let references = [first.clone(), sum(&first, &second)].concat();
+        let frames = noise.len();
+        let piece = Piece {
+            start: 0,
+            frames,
+            primaries: noise,
+            references,
+            wanted: vec![0.0; frames],
+            noise: Vec::new(),
+        };
+        let statistics = Statistics::measure(&[piece], 0, 2, 8);
+        let errors = statistics.wiener_errors(vec![4, 8]);
+        assert!((errors[0].1 - 0.2).abs() < 0.01 && errors[1].1 < 1e-4, "{errors:?}");
+        assert!((statistics.power_shares()[0] - 1.0 / 3.0).abs() < 0.01);
+        // Each tap's R is 0.01 × [[1, 1], [1, 2]].
+        let prediction = statistics.predict(8, 1e4, 1000);
+        assert!((prediction.trace / (8.0 * 0.03) - 1.0).abs() < 0.02);
+        assert!((prediction.largest_eigenvalue / 0.02618 - 1.0).abs() < 0.04);
+        assert!(prediction.error(0.01, 1e6) < 1e-3);
+    }
 }

@@ -11,7 +11,7 @@ const START_SECONDS: f64 = 3.0;
 #[derive(Clone, Copy)]
 pub struct Conditions {
     pub format: StreamFormat,
-    /// Of the whole recording's reference, which sets the trace bound.
+    /// Summed over the references, in the whole recording. It sets the trace bound.
     pub mean_square: f64,
     pub frames: u64,
     /// The channel whose learning curve is kept.
@@ -54,7 +54,7 @@ impl Trial {
     /// Gives the filter's output.
     pub fn feed(&mut self, piece: &Piece) -> Vec<f32> {
         let mut outputs = piece.primaries.clone();
-        self.engine.process(&mut outputs, &piece.reference);
+        self.engine.process(&mut outputs, &piece.references);
         for channel in 0..self.conditions.format.primaries {
             let error = piece.error(&outputs, channel);
             self.noise += piece.noise[channel];
@@ -89,7 +89,9 @@ impl Trial {
         self.settings.taps_at(self.conditions.format.rate_hz)
     }
 
-    pub fn weights(&self) -> Vec<f32> {
-        self.engine.weights(self.conditions.channel, 0)
+    /// From each reference to the channel whose learning curve is kept.
+    pub fn weights(&self) -> Vec<Vec<f32>> {
+        let Conditions { format, channel, .. } = self.conditions;
+        (0..format.references).map(|reference| self.engine.weights(channel, reference)).collect()
     }
 }
