@@ -17,12 +17,21 @@ use crate::{
     simd,
 };
 
+/// A transform of complex samples, of one size and direction.
+pub type ComplexFft = Arc<dyn rustfft::Fft<f32>>;
+
+/// Plans a forward transform. Every crate that names the planner compiles all of its algorithms, so only this one does.
+#[inline(never)]
+pub fn plan_complex(size: usize) -> ComplexFft {
+    FftPlanner::new().plan_fft_forward(size)
+}
+
 /// A forward and inverse transform of one size. Only `new` and `clone` allocate.
 #[derive(Clone)]
 pub struct Fft {
     pub(super) level: Level,
-    forward: Arc<dyn rustfft::Fft<f32>>,
-    inverse: Arc<dyn rustfft::Fft<f32>>,
+    forward: ComplexFft,
+    inverse: ComplexFft,
     pub(super) twists: Arc<[Packed]>,
     /// The bins to be folded, from zero to half the size, with a margin of sixteen on either side.
     pub(super) unfolded: Vec<Complex32>,

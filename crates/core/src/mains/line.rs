@@ -3,10 +3,12 @@
 //! Hum holds one amplitude, which shows whenever the wanted sound leaves a gap. A plucked note fades. A sequenced
 //! loop has lines as steady as hum's, but between the beats its amplitude goes through the same motions again.
 
-use std::{f32::consts::PI, ops::AddAssign, sync::Arc};
+use std::{f32::consts::PI, ops::AddAssign};
 
-use rustfft::{Fft, FftPlanner};
-use unhum_dsp::{fft::Complex32, lanes::TINY};
+use unhum_dsp::{
+    fft::{Complex32, ComplexFft, plan_complex},
+    lanes::TINY,
+};
 
 /// The readings in the windows that look for a gap. Fewer would hold still by chance.
 const GAP_READINGS: [usize; 2] = [8, 16];
@@ -92,7 +94,7 @@ pub struct Examiner {
     /// For each lag: the autocorrelation in one segment, and the sums of its real part and of its magnitude.
     segment: Vec<Complex32>,
     totals: Vec<(f32, f32)>,
-    fft: Arc<dyn Fft<f32>>,
+    fft: ComplexFft,
     spectrum: Vec<Complex32>,
     scratch: Vec<Complex32>,
 }
@@ -100,7 +102,7 @@ pub struct Examiner {
 impl Examiner {
     pub fn new(most_readings: usize, step_seconds: f64) -> Self {
         let lags = (LONGEST_LOOP_SECONDS / step_seconds as f32) as usize + 2;
-        let fft = FftPlanner::new().plan_fft_forward((2 * most_readings).next_power_of_two());
+        let fft = plan_complex((2 * most_readings).next_power_of_two());
         Self {
             step_seconds: step_seconds as f32,
             residual: vec![Complex32::ZERO; most_readings],
