@@ -5,22 +5,22 @@ use std::ops::Range;
 use unhum_dsp::{fft::hann, fir::BLOCK, history::History, lanes::Packed, packed_fft::PackedFft, ramp::Ramp};
 
 use super::{
-    gain::{Outcome, SharedGain},
-    jump::Jump,
-    leak::Leak,
-    referee::Referee,
+    gain::{GainState, SharedGain},
+    jump::DelayJump,
+    leak::LeakDetector,
+    validation::Validation,
 };
-use crate::path::{OVERLAP, Source, Steered, Verdict};
+use crate::path::{Benefit, OVERLAP, PathFilter, ReferenceSpectra};
 
 /// Short, as anti-noise must stop soon after the noise does, but long enough not to click.
 const FADE_SECONDS: f64 = 0.015;
 
-/// A prediction of some of the noise, which is subtracted only while its referee approves.
+/// A prediction of some of the noise, which is subtracted only while its validation approves.
 #[derive(Clone)]
 pub struct Part {
     predicted: History,
     spectrum: Vec<Packed>,
-    pub referee: Referee,
+    pub validation: Validation,
     gate: Ramp,
 }
 
@@ -29,7 +29,7 @@ impl Part {
         Self {
             predicted: History::new(memory),
             spectrum: vec![Packed::ZERO; groups],
-            referee: Referee::new(false),
+            validation: Validation::new(false),
             gate: Ramp::new(FADE_SECONDS, rate_hz),
         }
     }
@@ -47,12 +47,12 @@ impl Part {
 
     /// Stops subtracting at once, until approval is won afresh.
     fn dismiss(&mut self) {
-        self.referee = Referee::new(false);
+        self.validation = Validation::new(false);
         self.gate.jump(false);
     }
 
     fn if_approved(&self) -> Option<&[Packed]> {
-        self.referee.approves().then_some(&self.spectrum)
+        self.validation.approves().then_some(&self.spectrum)
     }
 
     fn reset(&mut self) {
@@ -71,13 +71,13 @@ pub struct Channel {
     pub filtered: History,
     pub hum: Part,
     pub path: Part,
-    pub steered: Option<Steered>,
+    pub filter: Option<PathFilter>,
     pub gain: SharedGain,
-    jump: Jump,
-    leak: Leak,
+    jump: DelayJump,
+    leak: LeakDetector,
     /// The frames until the last accident has left all that is learnt from.
     held_frames: usize,
-    /// Whether the path has changed since the filter was last steered.
+    /// Whether the path has changed since the filter last learnt.
     path_changed: bool,
     spectrum: Vec<Packed>,
     window: Vec<f32>,
@@ -85,7 +85,13 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub fn new(rate_hz: u32, hop: usize, latency: usize, memory: usize, source: Option<&Source>) -> Self {
+    pub fn new(
+        rate_hz: u32,
+        hop: usize,
+        latency: usize,
+        memory: usize,
+        source: Option<&ReferenceSpectra>,
+    ) -> Self {
         let fft = PackedFft::new(2 * hop);
         let part = Part::new(memory, fft.groups(), rate_hz);
         Self {
@@ -95,10 +101,10 @@ impl Channel {
             filtered: History::new(memory),
             hum: part.clone(),
             path: part,
-            steered: source.map(Steered::new),
+            filter: source.map(PathFilter::new),
             gain: SharedGain::new(rate_hz, hop),
-            jump: Jump::new(OVERLAP * hop),
-            leak: Leak::new(OVERLAP * hop),
+            jump: DelayJump::new(OVERLAP * hop),
+            leak: LeakDetector::new(OVERLAP * hop),
             held_frames: 0,
             path_changed: false,
             spectrum: vec![Packed::ZERO; fft.groups()],
@@ -114,7 +120,7 @@ impl Channel {
         within: Range<usize>,
         offset: usize,
         hum: &[f32; BLOCK],
-        source: Option<&Source>,
+        source: Option<&ReferenceSpectra>,
     ) {
         let (count, scale) = (samples.len(), self.gain.settled().recip());
         let (mut noise, mut scaled) = ([0.0; BLOCK], [0.0; BLOCK]);
@@ -123,8 +129,8 @@ impl Channel {
         self.primary.push(scaled);
         self.waiting.push(samples);
         samples.copy_from_slice(self.waiting.before(self.latency, count));
-        if let Some((steered, source)) = self.steered.as_ref().zip(source) {
-            self.path.predicted.push(&steered.predict(offset, source)[within.clone()]);
+        if let Some((filter, source)) = self.filter.as_ref().zip(source) {
+            self.path.predicted.push(&filter.predict(offset, source)[within.clone()]);
             self.path.add_to(0, noise);
         }
         for ((filtered, sample), noise) in scaled.iter_mut().zip(&*samples).zip(&*noise) {
@@ -144,10 +150,10 @@ impl Channel {
             self.gain.follow_spectrum();
         }
         match self.gain.end_tick(predicting) {
-            Outcome::AtRest => {}
-            Outcome::Changing => self.hold(),
-            Outcome::Unexplained => {
-                (self.held_frames, self.path_changed) = (0, self.path.referee.approves());
+            GainState::AtRest => {}
+            GainState::Changing => self.hold(),
+            GainState::Unexplained => {
+                (self.held_frames, self.path_changed) = (0, self.path.validation.approves());
                 self.hum.dismiss();
                 self.path.dismiss();
             }
@@ -165,9 +171,10 @@ impl Channel {
 
     /// Call once the source has ended the hop. If hum has just been taken out of it, it is `rewired`:
     /// what the filter has learnt from the hum need not be true of the noise around it.
-    pub fn steer(&mut self, source: &Source, reference: &History, learning: bool, rewired: bool) {
-        let frame = source.grid.frame();
-        let is_upset = std::mem::take(&mut self.path_changed) || self.path.referee.verdict == Verdict::Upset;
+    pub fn steer(&mut self, source: &ReferenceSpectra, reference: &History, learning: bool, rewired: bool) {
+        let frame = source.framing.frame();
+        let is_reversed =
+            std::mem::take(&mut self.path_changed) || self.path.validation.benefit == Benefit::Reversed;
         self.leak.hear(
             self.primary.latest(frame),
             [reference.latest(frame), source.frame()],
@@ -175,48 +182,50 @@ impl Channel {
             self.is_held(),
         );
         if learning {
-            self.follow_jump(frame, is_upset);
+            self.follow_jump(frame, is_reversed);
         }
         let learning = learning && !self.is_held() && !self.leak.is_found();
-        if let Some(steered) = &mut self.steered {
-            let hum =
-                self.hum.predicted.before(self.latency, if self.hum.referee.approves() { frame } else { 0 });
+        if let Some(filter) = &mut self.filter {
+            let hum = self
+                .hum
+                .predicted
+                .before(self.latency, if self.hum.validation.approves() { frame } else { 0 });
             let lesson = learning.then(|| (self.primary.before(self.latency, frame), hum));
-            steered.survey.may_hear_leak = self.leak.is_suspected();
-            steered.begin_hop(
+            filter.measurement.may_hear_leak = self.leak.is_suspected();
+            filter.begin_hop(
                 source,
                 lesson,
-                if rewired || is_upset { Verdict::Upset } else { self.path.referee.verdict },
+                if rewired || is_reversed { Benefit::Reversed } else { self.path.validation.benefit },
             );
         }
     }
 
     /// Shifts the path if the delay has jumped, and plays it again as soon as the shifted taps are in place.
-    fn follow_jump(&mut self, frame: usize, is_upset: bool) {
+    fn follow_jump(&mut self, frame: usize, is_reversed: bool) {
         if self.jump.begin_hop() {
-            self.path.referee = Referee::new(true);
+            self.path.validation = Validation::new(true);
             self.path.gate.aim(true);
             self.gain.rest();
         }
-        let troubled = is_upset || (self.is_held() && self.path.referee.approves());
+        let troubled = is_reversed || (self.is_held() && self.path.validation.approves());
         let (primary, prediction) =
             (self.primary.before(self.latency, frame), self.path.predicted.latest(frame));
-        if let Some((samples, steered)) =
-            self.jump.find(troubled, primary, prediction).zip(self.steered.as_mut())
+        if let Some((samples, filter)) =
+            self.jump.find(troubled, primary, prediction).zip(self.filter.as_mut())
         {
-            steered.shift(samples);
+            filter.shift(samples);
             self.hold();
         }
     }
 
-    /// Lets the referees hear the last two hops.
+    /// Lets the validations hear the last two hops.
     pub fn judge(&mut self, humming: bool) {
         if self.leak.forbids_subtracting() {
-            self.path.referee = Referee::new(false);
+            self.path.validation = Validation::new(false);
             self.path.gate.aim(false);
         }
         if self.leak.holds_hum() {
-            self.hum.referee = Referee::new(false);
+            self.hum.validation = Validation::new(false);
             self.hum.gate.aim(false);
         }
         if self.is_held() {
@@ -236,29 +245,28 @@ impl Channel {
             );
         } else {
             // Hum that is found will take over from the path filter, so it starts with that one's credit.
-            self.hum.referee = Referee::new(self.path.referee.approves());
+            self.hum.validation = Validation::new(self.path.validation.approves());
         }
-        if self.steered.as_ref().is_some_and(|steered| !steered.is_asleep())
-            && !self.leak.forbids_subtracting()
+        if self.filter.as_ref().is_some_and(|filter| !filter.is_asleep()) && !self.leak.forbids_subtracting()
         {
             self.fft.forward_windowed(
                 self.path.predicted.latest(length),
                 &self.window,
                 &mut self.path.spectrum,
             );
-            self.path.referee.hear(
+            self.path.validation.hear(
                 &self.spectrum,
                 &self.path.spectrum,
                 self.hum.if_approved().filter(|_| humming),
             );
         } else {
-            self.path.referee = Referee::new(false);
+            self.path.validation = Validation::new(false);
         }
         if humming && !self.leak.holds_hum() {
-            self.hum.referee.hear(&self.spectrum, &self.hum.spectrum, self.path.if_approved());
+            self.hum.validation.hear(&self.spectrum, &self.hum.spectrum, self.path.if_approved());
         }
         for part in [&mut self.hum, &mut self.path] {
-            part.gate.aim(part.referee.approves());
+            part.gate.aim(part.validation.approves());
         }
     }
 
@@ -272,6 +280,6 @@ impl Channel {
         self.filtered.clear();
         self.hum.reset();
         self.path.reset();
-        self.steered.iter_mut().for_each(Steered::reset);
+        self.filter.iter_mut().for_each(PathFilter::reset);
     }
 }

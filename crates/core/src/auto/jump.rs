@@ -20,13 +20,13 @@ const SEARCH_HOPS: usize = OVERLAP;
 /// Shifted taps are played from the next hop on, and it takes this long to fill a frame with what they predict.
 const STALE_HOPS: usize = OVERLAP + 1;
 
-pub struct Jump {
+pub struct DelayJump {
     correlation: GccPhat,
     searching_hops: usize,
     stale_hops: usize,
 }
 
-impl Jump {
+impl DelayJump {
     pub fn new(frame: usize) -> Self {
         Self { correlation: GccPhat::new(frame, 0.0), searching_hops: 0, stale_hops: 0 }
     }
@@ -78,7 +78,7 @@ mod tests {
     #[test]
     fn finds_a_shifted_prediction_but_not_a_mere_likeness() {
         let prediction = Take { seed: 1, rate_hz: 16_000, frames: 1536 }.hiss(0.1);
-        let find = |primary: &[f32]| Jump::new(1536).find(true, primary, &prediction);
+        let find = |primary: &[f32]| DelayJump::new(1536).find(true, primary, &prediction);
         assert_eq!(find(&delayed(&prediction, 160)), Some(160));
         assert_eq!(find(&delayed(&prediction, -37)), Some(-37));
         assert_eq!(find(&prediction), None);

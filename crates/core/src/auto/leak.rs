@@ -3,11 +3,11 @@
 //! Noise reaches the reference first, and is strong there. A leak comes later and weaker than in the primary,
 //! and rises and falls as a voice does, which a machine on an input of low gain does not. The start of the stream
 //! counts as a rise, since the first word cannot yet be told from a machine. Music need not rise and fall, so
-//! after every change of level the primary is also watched for as long as it holds nothing else: see `Solo`.
+//! after every change of level the primary is also watched for as long as it holds nothing else: see `SingleTalk`.
 
 use unhum_dsp::{gcc_phat::GccPhat, level::energy};
 
-use super::solo::{Energies, Finding, Solo};
+use super::single_talk::{Energies, Finding, SingleTalk};
 
 /// A reference under this share of the primary's power is weak.
 const WEAK: f64 = 0.15;
@@ -30,7 +30,7 @@ const CORRELATION_MEMORY: f32 = 0.8;
 const CLEAR_PEAK: f32 = 6.5;
 
 #[derive(Clone, Copy, Default)]
-struct Signs {
+struct LeakSigns {
     /// The reference's energy in a frame, lately.
     least: f64,
     most: f64,
@@ -43,22 +43,26 @@ struct Signs {
     watch_hops: u32,
     /// Its energy when they last were.
     cleared: f64,
-    solo: Finding,
+    single_talk: Finding,
     /// The primary's energy over the reference's in the last hops, and the most that has lasted through them lately.
     ratios: [f64; 4],
     deafness: f64,
 }
 
-pub struct Leak {
+pub struct LeakDetector {
     correlation: GccPhat,
-    solo: Solo,
-    signs: Signs,
+    single_talk: SingleTalk,
+    signs: LeakSigns,
 }
 
-impl Leak {
+impl LeakDetector {
     pub fn new(frame: usize) -> Self {
         let correlation = GccPhat::new(frame, CORRELATION_MEMORY);
-        Self { solo: Solo::new(correlation.spectra()[0].len()), correlation, signs: Signs::default() }
+        Self {
+            single_talk: SingleTalk::new(correlation.spectra()[0].len()),
+            correlation,
+            signs: LeakSigns::default(),
+        }
     }
 
     /// Takes a frame of each once a hop, all ending at the same moment. `humless` is the reference less its hum, and
@@ -90,10 +94,10 @@ impl Leak {
                 return;
             }
             self.correlation.reset();
-            self.solo.reset();
+            self.single_talk.reset();
         }
         signs.watch_hops =
-            lasting(signs.watch_hops, fluctuates || has_strayed || signs.solo != Finding::Nothing);
+            lasting(signs.watch_hops, fluctuates || has_strayed || signs.single_talk != Finding::Nothing);
         signs.cleared = heard;
         let energies = Energies { primary: own, reference: other, hum: energy(hum) };
         let is_sign = fluctuates && heard < WEAK * energies.primary;
@@ -108,9 +112,9 @@ impl Leak {
         if let Some(peak) = peak {
             signs.comes_later = peak.lag <= 0 && (signs.comes_later || (is_sign && !in_accident));
         }
-        self.solo.hear(self.correlation.spectra(), energies, peak);
-        signs.solo = if signs.watch_hops > 0 {
-            self.solo.finding(signs.restless_hops > 0, WEAK.min(DEAFER / signs.deafness))
+        self.single_talk.hear(self.correlation.spectra(), energies, peak);
+        signs.single_talk = if signs.watch_hops > 0 {
+            self.single_talk.finding(signs.restless_hops > 0, WEAK.min(DEAFER / signs.deafness))
         } else {
             Finding::Nothing
         };
@@ -118,7 +122,7 @@ impl Leak {
 
     /// Whether whatever the reference hears late is likely the wanted signal.
     pub fn is_suspected(&self) -> bool {
-        self.signs.suspect_hops > 0 || self.signs.solo != Finding::Nothing
+        self.signs.suspect_hops > 0 || self.signs.single_talk != Finding::Nothing
     }
 
     /// Whether the wanted signal is all that a path filter could find to cancel.
@@ -128,16 +132,16 @@ impl Leak {
 
     /// Whether it may be. A machine looks the same until the first word, so the filter goes on learning.
     pub fn forbids_subtracting(&self) -> bool {
-        self.is_found() || self.signs.solo != Finding::Nothing
+        self.is_found() || self.signs.single_talk != Finding::Nothing
     }
 
     /// Whether what is predicted as hum is a note of the wanted signal, which the reference only seems to vouch for.
     pub fn holds_hum(&self) -> bool {
-        self.signs.solo == Finding::LeakWithHum
+        self.signs.single_talk == Finding::LeakWithHum
     }
 
     pub fn reset(&mut self) {
-        self.signs = Signs::default();
+        self.signs = LeakSigns::default();
     }
 }
 
@@ -151,7 +155,7 @@ mod tests {
     fn a_leak_is_late_and_weak_and_fluctuates() {
         let take = Take::new(1, 16_000, 4.0);
         let is_found = |primary: &[f32], late: i64, gain: f32| {
-            let (reference, mut leak) = (scaled(&delayed(primary, late), gain), Leak::new(1536));
+            let (reference, mut leak) = (scaled(&delayed(primary, late), gain), LeakDetector::new(1536));
             primary.windows(1536).zip(reference.windows(1536)).step_by(384).enumerate().any(
                 |(hop, (primary, reference))| {
                     leak.hear(primary, [reference; 2], &[], false);

@@ -9,8 +9,8 @@ mod gain;
 mod jump;
 mod leak;
 mod offset;
-mod referee;
-mod solo;
+mod single_talk;
+mod validation;
 
 use unhum_dsp::{fir::BLOCK, history::History};
 
@@ -18,7 +18,7 @@ use self::{blanker::Blanker, channel::Channel, offset::Offset};
 use crate::{
     canceller::{Canceller, Findings, StreamFormat, Tuning},
     hum::{Heard, Hum},
-    path::{Grid, Source},
+    path::{Framing, ReferenceSpectra},
 };
 
 /// How far the primaries run behind the reference, so that the filter needs no taps from the future.
@@ -32,7 +32,7 @@ pub struct Auto {
     position: usize,
     learning: bool,
     hum: Hum,
-    source: Option<Source>,
+    source: Option<ReferenceSpectra>,
     signals: Signals,
     /// The frequency of the hum when taking it off last paid.
     mains_hz: Option<f64>,
@@ -59,11 +59,11 @@ impl Heard for Signals {
     }
 
     fn path(&self, channel: usize) -> impl Iterator<Item = (usize, &[f32])> {
-        self.channels[channel].steered.iter().flat_map(|steered| steered.partitions())
+        self.channels[channel].filter.iter().flat_map(|filter| filter.partitions())
     }
 
     fn is_filtering(&self, channel: usize) -> bool {
-        self.channels[channel].path.referee.approves()
+        self.channels[channel].path.validation.approves()
     }
 
     fn is_held(&self, channel: usize) -> bool {
@@ -71,11 +71,11 @@ impl Heard for Signals {
     }
 
     fn is_out_of_step(&self) -> bool {
-        self.channels.iter().flat_map(|channel| &channel.steered).any(|steered| steered.is_out_of_step())
+        self.channels.iter().flat_map(|channel| &channel.filter).any(|filter| filter.is_out_of_step())
     }
 
     fn hum_pays(&self) -> bool {
-        self.channels.iter().any(|channel| channel.hum.referee.approves())
+        self.channels.iter().any(|channel| channel.hum.validation.approves())
     }
 }
 
@@ -83,11 +83,11 @@ impl Auto {
     pub fn new(format: StreamFormat, mains_hz: Option<f64>) -> Self {
         let latency =
             if format.has_reference() { (LATENCY_SECONDS * f64::from(format.rate_hz)) as usize } else { 0 };
-        let grid = Grid::new(format.rate_hz);
+        let framing = Framing::new(format.rate_hz);
         let hum = Hum::new(format, mains_hz, latency);
-        let memory = latency + hum.memory().max(grid.frame());
-        let source = format.has_reference().then(|| Source::new(grid));
-        let channel = || Channel::new(format.rate_hz, grid.hop, latency, memory, source.as_ref());
+        let memory = latency + hum.memory().max(framing.frame());
+        let source = format.has_reference().then(|| ReferenceSpectra::new(framing));
+        let channel = || Channel::new(format.rate_hz, framing.hop, latency, memory, source.as_ref());
         let signals = Signals {
             reference: History::new(memory),
             channels: (0..format.primaries).map(|_| channel()).collect(),
@@ -95,7 +95,7 @@ impl Auto {
         Self {
             format,
             latency,
-            hop: grid.hop,
+            hop: framing.hop,
             position: 0,
             learning: true,
             hum,
@@ -131,7 +131,7 @@ impl Auto {
         let channels = &mut self.signals.channels;
         if tick == 1 {
             for (index, channel) in channels.iter_mut().enumerate() {
-                channel.hum.referee.wary = self.hum.may_be_notes(index);
+                channel.hum.validation.wary = self.hum.may_be_notes(index);
                 channel.judge(self.hum.mains_hz().is_some());
             }
         }
@@ -148,8 +148,8 @@ impl Auto {
             source.analyse(self.signals.reference.latest(self.hop));
         }
         if (2..ticks).contains(&tick) {
-            for steered in channels.iter_mut().flat_map(|channel| &mut channel.steered) {
-                steered.work(source, tick - 1, ticks - 2);
+            for filter in channels.iter_mut().flat_map(|channel| &mut channel.filter) {
+                filter.work(source, tick - 1, ticks - 2);
             }
         }
     }
@@ -197,15 +197,15 @@ impl Canceller for Auto {
 
     fn reset(&mut self) {
         self.hum.reset();
-        self.source.iter_mut().for_each(Source::reset);
+        self.source.iter_mut().for_each(ReferenceSpectra::reset);
         self.signals.reference.clear();
         self.signals.channels.iter_mut().for_each(Channel::reset);
         (self.position, self.mains_hz, self.blanker, self.offset) = Default::default();
     }
 
     fn findings(&self) -> Findings {
-        let mut filters = self.signals.channels.iter().flat_map(|channel| &channel.steered);
-        let found = filters.find_map(|steered| steered.survey.found());
+        let mut filters = self.signals.channels.iter().flat_map(|channel| &channel.filter);
+        let found = filters.find_map(|filter| filter.measurement.found());
         let milliseconds = |frames: f64| 1e3 * frames / f64::from(self.format.rate_hz);
         Findings {
             mains_hz: self.mains_hz,

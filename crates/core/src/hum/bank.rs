@@ -8,19 +8,19 @@ use unhum_dsp::{
 };
 
 use super::{
-    gains::{Gains, Sway},
+    gains::{Gains, ProcessNoise},
     phase::Evidence,
     readings::Readings,
 };
 
-/// The gains are steady, creep, sway as a guitarist does, or jump.
-const SWAYS: [Sway; 4] = [
-    Sway { level: 1e-11, slope: 0.0 },
-    Sway { level: 1e-9, slope: 1e-9 },
-    Sway { level: 1e-7, slope: 1e-6 },
-    Sway { level: 1e-2, slope: 1e-5 },
+/// The gains are steady, creep, move with a guitarist, or jump.
+const PROCESS_NOISES: [ProcessNoise; 4] = [
+    ProcessNoise { level: 1e-11, slope: 0.0 },
+    ProcessNoise { level: 1e-9, slope: 1e-9 },
+    ProcessNoise { level: 1e-7, slope: 1e-6 },
+    ProcessNoise { level: 1e-2, slope: 1e-5 },
 ];
-const BELIEFS: usize = SWAYS.len();
+const BELIEFS: usize = PROCESS_NOISES.len();
 const STEADY: usize = 0;
 const SUDDEN: usize = BELIEFS - 1;
 /// Forecasts are judged at about the range at which they are played.
@@ -87,8 +87,8 @@ impl Bank {
             for ((gains, views), carried) in
                 self.gains.iter_mut().zip(&self.readings.views).zip(&self.carried)
             {
-                for (gains, sway) in gains.iter_mut().zip(SWAYS) {
-                    gains.advance(simd, sway, carried.load(simd), &views[recent]);
+                for (gains, process_noise) in gains.iter_mut().zip(PROCESS_NOISES) {
+                    gains.advance(simd, process_noise, carried.load(simd), &views[recent]);
                 }
             }
         }
@@ -99,7 +99,7 @@ impl Bank {
                 let (surprise, noise) = gains.surprise(simd, window, &views[window]);
                 let gain = gains.predict(simd, 0.0) + self.carried[group].load(simd);
                 let turned = gain.scaled(positions(simd, group) + 1.0);
-                let trust = gain.power().mul_add(FINEST_READING, noise + gains.doubt(simd)).recip();
+                let trust = gain.power().mul_add(FINEST_READING, noise + gains.variance(simd)).recip();
                 pull = surprise.cross(turned).mul_add(trust, pull);
                 information = turned.power().mul_add(trust, information);
             }

@@ -4,11 +4,11 @@ mod admission;
 mod bank;
 mod carry;
 mod gains;
+mod oscillator;
 mod phase;
 mod readings;
 mod tracker;
 mod trust;
-mod voice;
 
 use std::f64::consts::TAU;
 

@@ -30,7 +30,7 @@ pub struct Vote {
 
 pub type Evidence = [Vote; PHASE_WINDOWS];
 
-pub struct Phase {
+pub struct GridPhase {
     /// At the newest reading, and its gain in a hop.
     pub radians: f64,
     pub radians_per_hop: f64,
@@ -43,7 +43,7 @@ pub struct Phase {
     shapes: Shapes,
 }
 
-impl Phase {
+impl GridPhase {
     pub fn new(radians_per_hop: f64, hop_seconds: f64) -> Self {
         let mut covariance = [[0.0; STATES]; STATES];
         covariance[FREQUENCY][FREQUENCY] = (radians_per_hop * FIRST_FREQUENCY_ERROR).powi(2);
@@ -60,7 +60,7 @@ impl Phase {
     }
 
     /// The variance of the frequency, as a share of its square.
-    pub fn frequency_doubt(&self) -> f64 {
+    pub fn frequency_variance(&self) -> f64 {
         self.covariance[FREQUENCY][FREQUENCY] / self.radians_per_hop.powi(2)
     }
 

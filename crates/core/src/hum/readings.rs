@@ -37,7 +37,7 @@ pub fn spread_hops(window: usize) -> f32 {
 
 /// One group of harmonics through one window.
 #[derive(Clone, Copy)]
-pub struct View {
+pub struct WindowedReading {
     pub mean: Packed,
     /// The power found midway between harmonics, where there is no hum.
     pub between: Lane,
@@ -47,18 +47,18 @@ pub struct View {
 
 #[derive(Clone)]
 pub struct Readings {
-    shelf: SpectrumHistory,
+    history: SpectrumHistory,
     count: usize,
     shapes: Shapes,
     /// For each group, what is seen through each window.
-    pub views: Vec<[View; WINDOWS.len()]>,
+    pub views: Vec<[WindowedReading; WINDOWS.len()]>,
 }
 
 impl Readings {
     pub fn new(groups: usize) -> Self {
-        let view = View { mean: Packed::ZERO, between: [0.0; LANES], slope: Packed::ZERO };
+        let view = WindowedReading { mean: Packed::ZERO, between: [0.0; LANES], slope: Packed::ZERO };
         Self {
-            shelf: SpectrumHistory::new(READINGS, groups),
+            history: SpectrumHistory::new(READINGS, groups),
             count: 0,
             shapes: shapes(),
             views: vec![[view; WINDOWS.len()]; groups],
@@ -67,11 +67,11 @@ impl Readings {
 
     pub fn push(&mut self) -> &mut [Packed] {
         self.count = READINGS.min(self.count + 1);
-        self.shelf.push()
+        self.history.push()
     }
 
     pub fn newest(&self) -> &[Packed] {
-        self.shelf.aged(0)
+        self.history.aged(0)
     }
 
     /// How many of the windows are full.
@@ -85,7 +85,7 @@ impl Readings {
     pub fn correct<S: Simd>(&mut self, simd: S, phase_errors: &[f64], carried: &[Packed]) {
         for (age, error) in phase_errors.iter().enumerate().take(self.count) {
             let mut turns = Turns::new(simd, -error);
-            for (reading, carried) in self.shelf.aged_mut(age).iter_mut().zip(carried) {
+            for (reading, carried) in self.history.aged_mut(age).iter_mut().zip(carried) {
                 let carried = carried.load(simd);
                 *reading = ((reading.load(simd) + carried) * turns.take() - carried).pack();
             }
@@ -98,12 +98,12 @@ impl Readings {
         for (group, views) in self.views.iter_mut().enumerate() {
             for (window, (view, shape)) in views.iter_mut().zip(&self.shapes).enumerate().take(windows) {
                 let middle = WINDOWS[window] / 2;
-                let centre = self.shelf.aged(middle)[group].load(simd).scaled(shape[middle]);
+                let centre = self.history.aged(middle)[group].load(simd).scaled(shape[middle]);
                 let (mut mean, mut between, mut slope) = (centre, centre, Wide::zero(simd));
                 for step in 1..=middle {
                     let [newer, older] = [
-                        self.shelf.aged(middle - step)[group].load(simd),
-                        self.shelf.aged(middle + step)[group].load(simd),
+                        self.history.aged(middle - step)[group].load(simd),
+                        self.history.aged(middle + step)[group].load(simd),
                     ];
                     let weight = shape[middle + step];
                     mean = mean.plus_scaled(newer + older, weight);
@@ -112,7 +112,11 @@ impl Readings {
                     slope =
                         slope.plus_scaled(newer - older, weight * step as f32 / spread_hops(window).powi(2));
                 }
-                *view = View { mean: mean.pack(), between: between.power().to_array(), slope: slope.pack() };
+                *view = WindowedReading {
+                    mean: mean.pack(),
+                    between: between.power().to_array(),
+                    slope: slope.pack(),
+                };
             }
         }
     }
@@ -123,7 +127,7 @@ impl Readings {
     }
 
     pub fn reset(&mut self) {
-        self.shelf.clear();
+        self.history.clear();
         self.count = 0;
     }
 }

@@ -11,9 +11,9 @@ use super::{
     admission::{Admission, Candidate},
     bank::Bank,
     carry::Carry,
-    phase::{Evidence, Phase, SMOOTHED},
+    oscillator::Oscillator,
+    phase::{Evidence, GridPhase, SMOOTHED},
     trust::Trust,
-    voice::Voice,
 };
 use crate::{
     canceller::StreamFormat,
@@ -35,9 +35,9 @@ const SETTLING_HOPS: u8 = 4;
 const OUT_OF_STEP_HOPS: u32 = 10;
 
 #[derive(Clone)]
-struct Line {
+struct ChannelHum {
     bank: Bank,
-    voice: Voice,
+    oscillator: Oscillator,
     carry: Carry,
     admission: Admission,
 }
@@ -45,14 +45,14 @@ struct Line {
 pub struct Tracker {
     pub pace: Pace,
     latency: usize,
-    phase: Phase,
+    phase: GridPhase,
     phase_errors: [f64; SMOOTHED],
     probe: Probe,
     /// The oscillator that is heard never jumps: it bends its frequency to meet each forecast.
     comb: Comb,
     played_radians: f64,
-    reference: Option<Line>,
-    primaries: Vec<Line>,
+    reference: Option<ChannelHum>,
+    primaries: Vec<ChannelHum>,
     forecast: Vec<Packed>,
     tick: usize,
     trust: Trust,
@@ -68,16 +68,16 @@ impl Tracker {
         let audible: Vec<Lane> =
             (0..MOST_GROUPS).map(|group| pace.audible(group)).filter(|lane| *lane != [0.0; LANES]).collect();
         let groups = audible.len();
-        let line = Line {
+        let line = ChannelHum {
             bank: Bank::new(groups),
-            voice: Voice::new(groups),
+            oscillator: Oscillator::new(groups),
             carry: Carry::new(groups),
             admission: Admission::new(groups),
         };
         Self {
             pace,
             latency,
-            phase: Phase::new(0.0, 0.0),
+            phase: GridPhase::new(0.0, 0.0),
             phase_errors: [0.0; SMOOTHED],
             probe: Probe::new(audible, pace.longest_window()),
             comb: Comb::new(groups),
@@ -96,11 +96,11 @@ impl Tracker {
 
     /// Starts afresh on hum of the given frequency.
     pub fn start(&mut self, radians_per_sample: f64) {
-        self.phase = Phase::new(radians_per_sample * self.pace.hop as f64, self.pace.hop_seconds);
+        self.phase = GridPhase::new(radians_per_sample * self.pace.hop as f64, self.pace.hop_seconds);
         self.played_radians = radians_per_sample * self.lead() + self.phase.radians_per_hop;
         for line in self.reference.iter_mut().chain(&mut self.primaries) {
             line.bank.reset();
-            line.voice.reset();
+            line.oscillator.reset();
             line.carry.reset();
         }
         self.reference.iter_mut().for_each(|line| line.admission.reset(true));
@@ -114,7 +114,7 @@ impl Tracker {
 
     pub fn is_lost(&self) -> bool {
         let near = (self.radians_per_sample() / self.pace.nominal_radians - 1.0).abs() < FOLLOW_RANGE;
-        !near || self.phase.frequency_doubt() > LOST_FREQUENCY.powi(2)
+        !near || self.phase.frequency_variance() > LOST_FREQUENCY.powi(2)
     }
 
     /// Goes on judging what is followed, from the records of the primaries and then the reference.
@@ -139,11 +139,11 @@ impl Tracker {
     }
 
     pub fn reference(&self) -> Option<&[f32; BLOCK]> {
-        self.reference.as_ref().map(|line| &line.voice.samples)
+        self.reference.as_ref().map(|line| &line.oscillator.samples)
     }
 
     pub fn primary(&self, channel: usize) -> &[f32; BLOCK] {
-        &self.primaries[channel].voice.samples
+        &self.primaries[channel].oscillator.samples
     }
 
     /// The samples from the middle of a reading to the start of the hop that is played from it.
@@ -165,7 +165,7 @@ impl Tracker {
             self.measure_paths(heard);
         }
         for line in self.reference.iter_mut().chain(&mut self.primaries) {
-            line.voice.play_tick(&self.comb);
+            line.oscillator.play_tick(&self.comb);
         }
     }
 
@@ -202,7 +202,7 @@ impl Tracker {
             reference.bank.advance(learning, &mut evidence);
         }
         // A loop or a note on the harmonics would draw the phase away from the grid that the reference shows.
-        let has_a_say = |line: &Line| !(self.is_shared && line.admission.spares_music());
+        let has_a_say = |line: &ChannelHum| !(self.is_shared && line.admission.spares_music());
         if !self.trust.review(self.primaries.iter().all(|line| line.bank.is_steady() || !has_a_say(line))) {
             evidence = Evidence::default();
         }
@@ -243,19 +243,19 @@ impl Tracker {
             }
             for (channel, line) in self.primaries.iter_mut().enumerate() {
                 line.carry.carry(
-                    &reference.voice.gains,
+                    &reference.oscillator.gains,
                     &self.forecast,
                     heard.is_filtering(channel),
                     &mut line.bank.carried,
                 );
             }
-            reference.voice.aim(&self.forecast, start, hop);
+            reference.oscillator.aim(&self.forecast, start, hop);
         }
         for line in &mut self.primaries {
             line.bank.learn(learning, &self.phase_errors);
             line.bank.forecast(hops_ahead as f32, &mut self.forecast);
             line.admission.admit(&mut self.forecast);
-            line.voice.aim(&self.forecast, start, hop);
+            line.oscillator.aim(&self.forecast, start, hop);
         }
     }
 

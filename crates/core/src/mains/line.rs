@@ -182,11 +182,11 @@ impl Examiner {
             }
             let growth = (slope * mean.conj()).re / level / self.step_seconds;
             // Half of the residual is in phase with the line.
-            let doubt = (0.5 * variance / (INDEPENDENCE * spread * level)).sqrt() / self.step_seconds;
-            let clearly = SLOWEST_FADE + MOTION_SIGMAS * doubt;
+            let deviation = (0.5 * variance / (INDEPENDENCE * spread * level)).sqrt() / self.step_seconds;
+            let clearly = SLOWEST_FADE + MOTION_SIGMAS * deviation;
             motion += Motion {
                 windows: 1,
-                still: (growth.abs() + doubt < SLOWEST_FADE).into(),
+                still: (growth.abs() + deviation < SLOWEST_FADE).into(),
                 falling: (growth < -clearly).into(),
                 rising: (growth > clearly).into(),
             };

@@ -41,32 +41,32 @@ impl Coherence {
 
 /// What is coherent at one lag.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Echo {
+pub struct Arrival {
     /// Standard deviations above the other lags.
     pub significance: f32,
     /// Its power, as a share of the error's floor.
     pub share: f32,
 }
 
-/// The bins of a run of spectra that a [`Scout`] looks at.
+/// The bins of a run of spectra that a [`DelaySearch`] looks at.
 #[derive(Clone)]
 pub struct Sampled {
     level: Level,
-    shelf: SpectrumHistory,
+    spectra: SpectrumHistory,
 }
 
 impl Sampled {
     pub fn new(depth: usize, spectrum_groups: usize) -> Self {
-        Self { level: simd::level(), shelf: SpectrumHistory::new(depth, GROUPS.min(spectrum_groups / 2)) }
+        Self { level: simd::level(), spectra: SpectrumHistory::new(depth, GROUPS.min(spectrum_groups / 2)) }
     }
 
     /// Every cell must have been scaled to a magnitude of one or less.
     pub fn push(&mut self, spectrum: &[Packed]) {
-        dispatch!(self.level, simd => take_even_bins(simd, spectrum, self.shelf.push()));
+        dispatch!(self.level, simd => take_even_bins(simd, spectrum, self.spectra.push()));
     }
 
     pub fn clear(&mut self) {
-        self.shelf.clear();
+        self.spectra.clear();
     }
 }
 
@@ -79,7 +79,7 @@ fn take_even_bins<S: Simd>(simd: S, spectrum: &[Packed], even: &mut [Packed]) {
 }
 
 #[derive(Clone)]
-pub struct Scout {
+pub struct DelaySearch {
     level: Level,
     errors: Sampled,
     /// How many lags lie before zero, where the reference is late.
@@ -90,14 +90,14 @@ pub struct Scout {
     weights: Vec<(Lane, Lane)>,
     scores: Vec<f32>,
     sorted: Vec<f32>,
-    echoes: Vec<Echo>,
+    arrivals: Vec<Arrival>,
 }
 
-impl Scout {
+impl DelaySearch {
     /// Looks at the lags from `−late_lags` to just short of `lags`.
     pub fn new(late_lags: usize, lags: usize, spectrum_groups: usize) -> Self {
         let errors = Sampled::new(late_lags + 1, spectrum_groups);
-        let (groups, count) = (errors.shelf.aged(0).len(), late_lags + lags);
+        let (groups, count) = (errors.spectra.aged(0).len(), late_lags + lags);
         Self {
             level: simd::level(),
             errors,
@@ -107,14 +107,14 @@ impl Scout {
             weights: vec![Default::default(); groups],
             scores: vec![0.0; count],
             sorted: vec![0.0; count],
-            echoes: vec![Echo::default(); count],
+            arrivals: vec![Arrival::default(); count],
         }
     }
 
     /// Takes a frame of the error, each cell scaled to `floor / power` in power.
     pub fn observe(&mut self, error: &[Packed], reference: &Sampled) {
         self.errors.push(error);
-        let frames = dispatch!(self.level, simd => self.correlate(simd, &reference.shelf));
+        let frames = dispatch!(self.level, simd => self.correlate(simd, &reference.spectra));
         self.rank(frames);
     }
 
@@ -123,7 +123,7 @@ impl Scout {
     fn correlate<S: Simd>(&mut self, simd: S, reference: &SpectrumHistory) -> f32 {
         let bins = (self.groups * LANES) as f32;
         for (index, sums) in self.sums.chunks_exact_mut(self.groups).enumerate() {
-            let errors = self.errors.shelf.aged(self.late_lags.saturating_sub(index));
+            let errors = self.errors.spectra.aged(self.late_lags.saturating_sub(index));
             let sources = reference.aged(index.saturating_sub(self.late_lags));
             let mut score = splat(simd, 0.0);
             for ((coherence, error), source) in sums.iter_mut().zip(errors).zip(sources) {
@@ -133,7 +133,7 @@ impl Scout {
             self.scores[index] = score.reduce_sum() / bins;
         }
         let mut frames = splat(simd, 0.0);
-        for ((plain, squared), error) in self.weights.iter_mut().zip(self.errors.shelf.aged(0)) {
+        for ((plain, squared), error) in self.weights.iter_mut().zip(self.errors.spectra.aged(0)) {
             let weight = error.load(simd).power();
             let sum = load(simd, plain).mul_add(Coherence::MEMORY, weight);
             let variance = load(simd, squared).mul_add(Coherence::MEMORY.powi(2), weight);
@@ -159,42 +159,44 @@ impl Scout {
         };
         let usual = median.max(UNRELATED_SCORE);
         let deviation = (usual / ((self.groups * LANES) as f32).sqrt() * 1.2).max(1.1 * (median - low));
-        for (echo, score) in self.echoes.iter_mut().zip(&self.scores) {
+        for (arrival, score) in self.arrivals.iter_mut().zip(&self.scores) {
             let excess = score - usual;
-            *echo =
-                Echo { significance: excess / deviation, share: (excess / (frames + TINY)).clamp(0.0, 1.0) };
+            *arrival = Arrival {
+                significance: excess / deviation,
+                share: (excess / (frames + TINY)).clamp(0.0, 1.0),
+            };
         }
     }
 
     /// From lag zero up.
-    pub fn echoes(&self) -> &[Echo] {
-        &self.echoes[self.late_lags..]
+    pub fn arrivals(&self) -> &[Arrival] {
+        &self.arrivals[self.late_lags..]
     }
 
     /// The most significant lag, between frames where it lies there, and what is found at it.
-    pub fn strongest(&self) -> (f32, Echo) {
-        self.strongest_before(self.echoes.len() - 1)
+    pub fn strongest(&self) -> (f32, Arrival) {
+        self.strongest_before(self.arrivals.len() - 1)
     }
 
     /// The same, of the lags at which the reference is two frames late or more.
-    pub fn strongest_late(&self) -> (f32, Echo) {
+    pub fn strongest_late(&self) -> (f32, Arrival) {
         self.strongest_before(self.late_lags - 1)
     }
 
-    fn strongest_before(&self, end: usize) -> (f32, Echo) {
+    fn strongest_before(&self, end: usize) -> (f32, Arrival) {
         let by_significance = |a: &usize, b: &usize| self.scores[*a].total_cmp(&self.scores[*b]);
         let peak = (1..end).max_by(by_significance).unwrap_or(0);
         // A frame's overlap with its neighbours is near enough a Gaussian.
         let [before, at, after] =
-            [peak - 1, peak, peak + 1].map(|index| self.echoes[index].significance.max(0.1).ln());
+            [peak - 1, peak, peak + 1].map(|index| self.arrivals[index].significance.max(0.1).ln());
         let offset = (0.5 * (after - before) / (2.0 * at - before - after + 1e-6)).clamp(-0.5, 0.5);
-        (peak as f32 - self.late_lags as f32 + offset, self.echoes[peak])
+        (peak as f32 - self.late_lags as f32 + offset, self.arrivals[peak])
     }
 
     pub fn reset(&mut self) {
         self.errors.clear();
         self.sums.fill(Coherence::NONE);
         self.weights.fill(Default::default());
-        self.echoes.fill(Echo::default());
+        self.arrivals.fill(Arrival::default());
     }
 }

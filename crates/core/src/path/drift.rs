@@ -27,9 +27,9 @@ const RATE_WANDER: f64 = 1e-8;
 pub struct Drift {
     /// Samples of delay gained in each step.
     rate: f64,
-    slip_doubt: f64,
-    joint_doubt: f64,
-    rate_doubt: f64,
+    slip_variance: f64,
+    covariance: f64,
+    rate_variance: f64,
     /// Running sums of the slip over its variance, of the square of that, and of the weights.
     bias: f64,
     scatter: f64,
@@ -51,28 +51,29 @@ impl Drift {
         if biased {
             let mean_slip = self.bias / self.weight;
             if !self.following {
-                *self = Self { following: true, rate_doubt: (USUAL_DRIFT * hop).powi(2), ..Self::default() };
+                *self =
+                    Self { following: true, rate_variance: (USUAL_DRIFT * hop).powi(2), ..Self::default() };
             }
             self.steps = 0;
-            self.slip_doubt += mean_slip.powi(2) * SLIP_REOPENING;
-            self.rate_doubt += mean_slip.powi(2) * RATE_REOPENING;
+            self.slip_variance += mean_slip.powi(2) * SLIP_REOPENING;
+            self.rate_variance += mean_slip.powi(2) * RATE_REOPENING;
         }
         if !self.following {
             return 0.0;
         }
         self.steps = self.steps.saturating_add(1);
-        self.slip_doubt += 2.0 * self.joint_doubt + self.rate_doubt;
-        self.joint_doubt += self.rate_doubt;
-        self.rate_doubt += (RATE_WANDER * hop).powi(2);
-        let kept = 1.0 / (1.0 + self.slip_doubt * information);
-        let correction = self.slip_doubt * kept * pull;
+        self.slip_variance += 2.0 * self.covariance + self.rate_variance;
+        self.covariance += self.rate_variance;
+        self.rate_variance += (RATE_WANDER * hop).powi(2);
+        let kept = 1.0 / (1.0 + self.slip_variance * information);
+        let correction = self.slip_variance * kept * pull;
         self.rate =
-            (self.rate + self.joint_doubt * kept * pull).clamp(-LARGEST_DRIFT * hop, LARGEST_DRIFT * hop);
-        self.rate_doubt -= self.joint_doubt.powi(2) * information * kept;
-        self.slip_doubt *= kept;
-        self.joint_doubt *= kept;
+            (self.rate + self.covariance * kept * pull).clamp(-LARGEST_DRIFT * hop, LARGEST_DRIFT * hop);
+        self.rate_variance -= self.covariance.powi(2) * information * kept;
+        self.slip_variance *= kept;
+        self.covariance *= kept;
         if self.steps > TRIAL_STEPS
-            && self.rate.powi(2) < 4.0 * self.rate_doubt + (SMALLEST_DRIFT * hop).powi(2)
+            && self.rate.powi(2) < 4.0 * self.rate_variance + (SMALLEST_DRIFT * hop).powi(2)
         {
             *self = Self::default();
         }

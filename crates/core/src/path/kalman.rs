@@ -14,11 +14,11 @@ use unhum_dsp::{
 };
 
 use super::{
-    grid::{Grid, MOST_LAGS},
+    framing::{Framing, MOST_LAGS},
+    misalignment::Misalignment,
+    reference::ReferenceSpectra,
     residual::Residual,
-    source::Source,
-    span::Orders,
-    suspicion::Suspicion,
+    span::LagPlan,
     tones::Tones,
 };
 
@@ -47,7 +47,7 @@ pub struct Kalman {
     changes: Vec<Packed>,
     /// The variance of one tap along what the reference really does: `x·k / |x|²`, smoothed.
     pub doubt: Vec<Lane>,
-    pub suspicion: Suspicion,
+    pub misalignment: Misalignment,
     pub tones: Tones,
     /// `conj(x)` and `k` of the group in hand.
     history: [Packed; MOST_LAGS],
@@ -59,8 +59,8 @@ const fn triangle(rows: usize) -> usize {
 }
 
 impl Kalman {
-    pub fn new(grid: Grid) -> Self {
-        let (groups, lags) = (grid.frame_groups(), grid.longest_span + 1);
+    pub fn new(framing: Framing) -> Self {
+        let (groups, lags) = (framing.frame_groups(), framing.longest_span + 1);
         // Odd strides keep the rows from falling into the same sets of the cache.
         let stride = triangle(lags) | 1;
         Self {
@@ -71,19 +71,25 @@ impl Kalman {
             spare: vec![Packed::ZERO; stride],
             changes: vec![Packed::ZERO; lags * (groups + 1)],
             doubt: vec![[0.0; LANES]; groups],
-            suspicion: Suspicion::new(groups),
+            misalignment: Misalignment::new(groups),
             tones: Tones::new(groups),
             history: [Packed::ZERO; MOST_LAGS],
             gains: [Packed::ZERO; MOST_LAGS],
         }
     }
 
-    pub fn learn(&mut self, groups: Range<usize>, orders: &Orders, source: &Source, residual: &Residual) {
+    pub fn learn(
+        &mut self,
+        groups: Range<usize>,
+        plan: &LagPlan,
+        source: &ReferenceSpectra,
+        residual: &Residual,
+    ) {
         for group in groups {
-            if orders.lags != orders.lags_before {
-                self.move_lags(group, &orders.lags_before, &orders.lags);
+            if plan.lags != plan.lags_before {
+                self.move_lags(group, &plan.lags_before, &plan.lags);
             }
-            dispatch!(self.level, simd => self.learn_group(simd, group, orders, source, residual));
+            dispatch!(self.level, simd => self.learn_group(simd, group, plan, source, residual));
         }
     }
 
@@ -113,20 +119,20 @@ impl Kalman {
         &mut self,
         simd: S,
         group: usize,
-        orders: &Orders,
-        source: &Source,
+        plan: &LagPlan,
+        source: &ReferenceSpectra,
         residual: &Residual,
     ) {
-        let count = orders.lags.len();
+        let count = plan.lags.len();
         let mut energy = splat(simd, TINY);
-        for (past, lag) in self.history.iter_mut().zip(orders.lags.clone()) {
+        for (past, lag) in self.history.iter_mut().zip(plan.lags.clone()) {
             let cell = source.frames.aged(lag)[group].load(simd);
             energy += cell.power();
             *past = cell.conj().pack();
         }
         let lately = energy * (1.0 / count as f32);
         let usually = load(simd, &source.mean_power[group]).max(lately);
-        let doubt = self.reopen(simd, group, orders, residual, lately, usually);
+        let doubt = self.reopen(simd, group, plan, residual, lately, usually);
 
         let expected = self.find_gains(simd, group, count);
         let measured = expected.abs() / energy;
@@ -152,20 +158,20 @@ impl Kalman {
         &mut self,
         simd: S,
         group: usize,
-        orders: &Orders,
+        plan: &LagPlan,
         residual: &Residual,
         lately: f32x16<S>,
         usually: f32x16<S>,
     ) -> f32x16<S> {
-        let whole = self.suspicion.whole(group, load(simd, &residual.power[group]), lately, usually);
+        let whole = self.misalignment.whole(group, load(simd, &residual.power[group]), lately, usually);
         // A tone can be cancelled from any lag, so the first two take its blame.
         let tones = load(simd, &self.tones.blame[group]);
         let doubt = load(simd, &self.doubt[group]);
         let forgotten = doubt.min(whole) * FORGETTING;
         let mut added = splat(simd, 0.0);
-        for (row, (lag, &blame)) in orders.lags.clone().zip(&orders.blame).enumerate() {
+        for (row, (lag, &blame)) in plan.lags.clone().zip(&plan.blame).enumerate() {
             let blamed = whole * if row < 2 { tones.max(blame) } else { splat(simd, blame) };
-            let is_new = !orders.lags_before.contains(&lag);
+            let is_new = !plan.lags_before.contains(&lag);
             let reopened =
                 if is_new { blamed } else { (blamed * BLAME_BELIEVED - doubt).max(0.0) * BLAME_PACE };
             let variance = &mut self.covariances[group * self.stride + triangle(row) + row].re;
@@ -173,7 +179,7 @@ impl Kalman {
                 load(simd, variance).max(0.0).mul_add(1.0 + ROUNDING, reopened + forgotten).to_array();
             added += reopened;
         }
-        added.mul_add(1.0 / orders.lags.len() as f32, doubt)
+        added.mul_add(1.0 / plan.lags.len() as f32, doubt)
     }
 
     /// Works out `k` from the lower triangle alone, and returns `x·k`.
@@ -201,6 +207,6 @@ impl Kalman {
     /// The covariances need no clearing, as every lag is then new.
     pub fn reset(&mut self) {
         self.doubt.fill([0.0; LANES]);
-        self.suspicion.reset();
+        self.misalignment.reset();
     }
 }

@@ -11,7 +11,7 @@ use unhum_dsp::{
     simd,
 };
 
-use super::{grid::Grid, source::Source};
+use super::{framing::Framing, reference::ReferenceSpectra};
 
 pub struct Playback {
     level: Level,
@@ -26,19 +26,19 @@ pub struct Playback {
 }
 
 impl Playback {
-    pub fn new(grid: Grid) -> Self {
+    pub fn new(framing: Framing) -> Self {
         Self {
             level: simd::level(),
-            head: Vec::with_capacity(grid.hop),
-            next_head: Vec::with_capacity(grid.hop),
-            next_second: vec![Packed::ZERO; grid.block_groups()],
-            next_tail: vec![Packed::ZERO; grid.block_groups()],
-            tail: vec![0.0; grid.hop],
+            head: Vec::with_capacity(framing.hop),
+            next_head: Vec::with_capacity(framing.hop),
+            next_second: vec![Packed::ZERO; framing.block_groups()],
+            next_tail: vec![Packed::ZERO; framing.block_groups()],
+            tail: vec![0.0; framing.hop],
         }
     }
 
     /// The noise predicted for the tick that starts `offset` into the hop, as far as it has been heard.
-    pub fn predict(&self, offset: usize, source: &Source) -> [f32; BLOCK] {
+    pub fn predict(&self, offset: usize, source: &ReferenceSpectra) -> [f32; BLOCK] {
         let mut noise = [0.0; BLOCK];
         dispatch!(self.level, simd => convolve(simd, &self.head, source.run(offset, self.head.len()), &mut noise));
         for (noise, tail) in noise.iter_mut().zip(&self.tail[offset..]) {
@@ -47,7 +47,13 @@ impl Playback {
         noise
     }
 
-    pub fn set_next(&mut self, partition: usize, spectrum: &[Packed], source: &Source, fft: &mut PackedFft) {
+    pub fn set_next(
+        &mut self,
+        partition: usize,
+        spectrum: &[Packed],
+        source: &ReferenceSpectra,
+        fft: &mut PackedFft,
+    ) {
         match partition {
             0 => {
                 self.next_head.resize(self.tail.len(), 0.0);
@@ -59,7 +65,7 @@ impl Playback {
     }
 
     /// Call once the source has ended the hop.
-    pub fn begin_hop(&mut self, source: &Source, fft: &mut PackedFft) {
+    pub fn begin_hop(&mut self, source: &ReferenceSpectra, fft: &mut PackedFft) {
         add_product(self.level, &mut self.next_tail, &self.next_second, source.blocks.aged(0));
         copy_scaled(&fft.inverse(&self.next_tail)[self.tail.len()..], &mut self.tail);
         std::mem::swap(&mut self.head, &mut self.next_head);

@@ -7,7 +7,7 @@ use unhum_dsp::{
     simd,
 };
 
-use super::grid::OVERLAP;
+use super::framing::OVERLAP;
 
 /// The share of a loud frame's power that the next still bears. More is safer, and wastes short gaps.
 const RELEASE: f32 = 0.2;

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::{
-    Verdict,
-    grid::{Grid, MOST_LAGS},
+    Benefit,
+    framing::{Framing, MOST_LAGS},
 };
-use crate::path::delay_search::Scout;
+use crate::path::delay_search::DelaySearch;
 
 const FIRST_SPAN: usize = 3;
 const SHORTEST_SPAN: usize = 2;
@@ -30,7 +30,7 @@ const WAKING_SIGNIFICANCE: f32 = 6.0;
 
 /// What the Kalman filters are to do in one hop, besides learning.
 #[derive(Default)]
-pub struct Orders {
+pub struct LagPlan {
     /// The lags, in hops, that were learnt in the hop before, and those to learn now.
     pub lags_before: Range<usize>,
     pub lags: Range<usize>,
@@ -38,10 +38,10 @@ pub struct Orders {
     pub blame: [f32; MOST_LAGS],
 }
 
-pub struct Span {
-    grid: Grid,
+pub struct ActiveSpan {
+    framing: Framing,
     pub partitions: Range<usize>,
-    pub orders: Orders,
+    pub plan: LagPlan,
     next: Range<usize>,
     /// For each partition, for how many hops nothing has spoken for it.
     idle_hops: Vec<u32>,
@@ -49,14 +49,14 @@ pub struct Span {
     useless_hops: u32,
 }
 
-impl Span {
-    pub fn new(grid: Grid) -> Self {
+impl ActiveSpan {
+    pub fn new(framing: Framing) -> Self {
         Self {
-            grid,
+            framing,
             partitions: 0..0,
-            orders: Orders::default(),
+            plan: LagPlan::default(),
             next: 0..FIRST_SPAN,
-            idle_hops: vec![0; grid.partitions + 1],
+            idle_hops: vec![0; framing.partitions + 1],
             opening_hops: OPENING_HOPS,
             useless_hops: 0,
         }
@@ -65,7 +65,7 @@ impl Span {
     /// Takes up the last plan, and returns the partitions that were in use until now.
     pub fn begin_hop(&mut self) -> Range<usize> {
         let lags = self.next.start..self.next.end + usize::from(!self.next.is_empty());
-        self.orders.lags_before = std::mem::replace(&mut self.orders.lags, lags);
+        self.plan.lags_before = std::mem::replace(&mut self.plan.lags, lags);
         std::mem::replace(&mut self.partitions, self.next.clone())
     }
 
@@ -81,48 +81,49 @@ impl Span {
     }
 
     /// Shares out the blame for this hop, and plans the next one's span.
-    pub fn plan(&mut self, scout: &Scout, tone_heard: bool, verdict: Verdict) {
-        self.useless_hops = if verdict == Verdict::Pays || self.is_asleep() {
+    pub fn plan(&mut self, delay_search: &DelaySearch, tone_heard: bool, benefit: Benefit) {
+        self.useless_hops = if benefit == Benefit::Clear || self.is_asleep() {
             0
         } else {
             self.useless_hops.saturating_add(1)
         };
         if self.is_asleep() {
-            let (lag, strongest) = scout.strongest();
+            let (lag, strongest) = delay_search.strongest();
             if tone_heard || (lag > -0.5 && strongest.significance > WAKING_SIGNIFICANCE) {
-                self.next = self.with_strongest(0..FIRST_SPAN, scout, false);
-                self.blame_all();
+                self.next = self.with_strongest(0..FIRST_SPAN, delay_search, false);
+                self.reopen_all();
             }
             return;
         }
-        self.share_blame(scout);
+        self.share_blame(delay_search);
         if self.useless_hops > WAKEFUL_HOPS {
             self.next = 0..0;
             return;
         }
-        let Range { mut start, mut end } = self.with_strongest(self.trimmed(), scout, verdict.is_heard());
+        let Range { mut start, mut end } =
+            self.with_strongest(self.trimmed(), delay_search, benefit.is_heard());
         if start >= self.partitions.end {
             self.useless_hops = 0;
         }
-        let heard = |lag: usize| scout.echoes()[lag].significance > NEAR_SIGNIFICANCE;
+        let heard = |lag: usize| delay_search.arrivals()[lag].significance > NEAR_SIGNIFICANCE;
         for _ in 0..2 {
-            if start > 0 && end - start < self.grid.longest_span && heard(start - 1) {
+            if start > 0 && end - start < self.framing.longest_span && heard(start - 1) {
                 start -= 1;
             }
-            if end < self.grid.partitions && end - start < self.grid.longest_span && heard(end) {
+            if end < self.framing.partitions && end - start < self.framing.longest_span && heard(end) {
                 end += 1;
             }
         }
         self.next = start..end;
     }
 
-    fn share_blame(&mut self, scout: &Scout) {
-        let Orders { lags, lags_before, blame } = &mut self.orders;
+    fn share_blame(&mut self, delay_search: &DelaySearch) {
+        let LagPlan { lags, lags_before, blame } = &mut self.plan;
         for (index, (blame, lag)) in blame.iter_mut().zip(lags.clone()).enumerate() {
-            let echo = scout.echoes()[lag];
+            let arrival = delay_search.arrivals()[lag];
             *blame = 0.0;
-            if echo.significance > NEAR_SIGNIFICANCE || !lags_before.contains(&lag) {
-                *blame = echo.share.max(LEAST_BLAME);
+            if arrival.significance > NEAR_SIGNIFICANCE || !lags_before.contains(&lag) {
+                *blame = arrival.share.max(LEAST_BLAME);
                 self.idle_hops[lag.saturating_sub(1)..=lag].fill(0);
             }
             if self.opening_hops > 0 {
@@ -144,18 +145,18 @@ impl Span {
     }
 
     /// Stretches or moves the span to an arrival well outside it.
-    fn with_strongest(&self, span: Range<usize>, scout: &Scout, paying: bool) -> Range<usize> {
-        let (lag, echo) = scout.strongest();
+    fn with_strongest(&self, span: Range<usize>, delay_search: &DelaySearch, paying: bool) -> Range<usize> {
+        let (lag, arrival) = delay_search.strongest();
         let outside = lag.round() < span.start as f32 - 2.0 || lag.round() > span.end as f32 + 2.0;
-        if lag < -0.5 || !outside || echo.significance < FAR_SIGNIFICANCE {
+        if lag < -0.5 || !outside || arrival.significance < FAR_SIGNIFICANCE {
             return span;
         }
         let lag = lag.round() as usize;
-        let around = lag.saturating_sub(2)..(lag + 2).min(self.grid.partitions);
+        let around = lag.saturating_sub(2)..(lag + 2).min(self.framing.partitions);
         let joined = span.start.min(around.start)..span.end.max(around.end);
-        if paying && joined.len() <= self.grid.longest_span {
+        if paying && joined.len() <= self.framing.longest_span {
             joined
-        } else if !paying || echo.share > RIVAL_SHARE {
+        } else if !paying || arrival.share > RIVAL_SHARE {
             around
         } else {
             span
@@ -167,10 +168,10 @@ impl Span {
         if self.is_asleep() {
             return;
         }
-        let hop = self.grid.hop;
+        let hop = self.framing.hop;
         let moved = |partition: usize| (partition * hop).saturating_add_signed(samples);
-        let start = (moved(self.partitions.start) / hop).min(self.grid.partitions - SHORTEST_SPAN);
-        let last_end = self.grid.partitions.min(start + self.grid.longest_span);
+        let start = (moved(self.partitions.start) / hop).min(self.framing.partitions - SHORTEST_SPAN);
+        let last_end = self.framing.partitions.min(start + self.framing.longest_span);
         self.partitions =
             start..moved(self.partitions.end).div_ceil(hop).clamp(start + SHORTEST_SPAN, last_end);
         self.next = self.partitions.clone();
@@ -179,14 +180,14 @@ impl Span {
     }
 
     /// Blames every lag, as at the start.
-    pub fn blame_all(&mut self) {
+    pub fn reopen_all(&mut self) {
         self.opening_hops = OPENING_HOPS;
         self.idle_hops.fill(0);
     }
 
     pub fn reset(&mut self) {
-        (self.partitions, self.next, self.orders) = (0..0, 0..FIRST_SPAN, Orders::default());
+        (self.partitions, self.next, self.plan) = (0..0, 0..FIRST_SPAN, LagPlan::default());
         self.useless_hops = 0;
-        self.blame_all();
+        self.reopen_all();
     }
 }

@@ -12,7 +12,7 @@ use unhum_dsp::{
     sinc::{Taper, windowed_sinc},
 };
 
-use super::grid::Grid;
+use super::framing::Framing;
 
 /// The length of the interpolator that slides the taps. It is true up to 0.9 of the Nyquist frequency.
 const SLIDE_TAPS: usize = 64;
@@ -38,7 +38,7 @@ impl Slide {
 
 pub struct Taps {
     level: Level,
-    grid: Grid,
+    framing: Framing,
     /// Every partition, between two margins. Those out of use are zero.
     values: Vec<f32>,
     spectra: Vec<Packed>,
@@ -49,35 +49,35 @@ pub struct Taps {
 }
 
 impl Taps {
-    pub fn new(grid: Grid) -> Self {
-        let hop = grid.hop as f32;
-        let taper = (0..grid.frame()).map(|index| {
+    pub fn new(framing: Framing) -> Self {
+        let hop = framing.hop as f32;
+        let taper = (0..framing.frame()).map(|index| {
             let distance = (index as f32 / hop - 2.0).abs();
             let fallen = (distance - TAPER_HOPS.start) / (TAPER_HOPS.end - TAPER_HOPS.start);
-            (0.5 * PI * fallen.clamp(0.0, 1.0)).cos().powi(2) / grid.frame() as f32
+            (0.5 * PI * fallen.clamp(0.0, 1.0)).cos().powi(2) / framing.frame() as f32
         });
         Self {
             level: simd::level(),
-            grid,
-            values: vec![0.0; grid.partitions * grid.hop + 2 * MARGIN],
-            spectra: vec![Packed::ZERO; grid.partitions * grid.block_groups()],
+            framing,
+            values: vec![0.0; framing.partitions * framing.hop + 2 * MARGIN],
+            spectra: vec![Packed::ZERO; framing.partitions * framing.block_groups()],
             taper: taper.collect(),
-            unslid: vec![0.0; grid.hop + 2 * MARGIN],
+            unslid: vec![0.0; framing.hop + 2 * MARGIN],
         }
     }
 
     pub fn partition(&self, partition: usize) -> &[f32] {
-        &self.values[MARGIN + partition * self.grid.hop..][..self.grid.hop]
+        &self.values[MARGIN + partition * self.framing.hop..][..self.framing.hop]
     }
 
     pub fn spectrum(&self, partition: usize) -> &[Packed] {
-        let groups = self.grid.block_groups();
+        let groups = self.framing.block_groups();
         &self.spectra[partition * groups..][..groups]
     }
 
     /// Adds a change learnt for `lag`, given as a circular response, to the partitions of `span` near it.
     pub fn revise(&mut self, lag: usize, response: &[f32], span: &Range<usize>) {
-        let hop = self.grid.hop;
+        let hop = self.framing.hop;
         for quarter in 0..4 {
             let Some(partition) = (lag + quarter).checked_sub(2).filter(|partition| span.contains(partition))
             else {
@@ -91,7 +91,7 @@ impl Taps {
 
     /// Slides one partition. Those of a span must be slid in order, from its `first`.
     pub fn slide(&mut self, partition: usize, first: bool, slide: &Slide) {
-        let hop = self.grid.hop;
+        let hop = self.framing.hop;
         if first {
             self.unslid[hop..].fill(0.0);
         }
@@ -103,7 +103,7 @@ impl Taps {
 
     /// Moves the taps of the span `before` later by whole samples, and keeps those that land in the span `after`.
     pub fn shift(&mut self, samples: isize, before: &Range<usize>, after: &Range<usize>) {
-        let (hop, both) = (self.grid.hop, before.start.min(after.start)..before.end.max(after.end));
+        let (hop, both) = (self.framing.hop, before.start.min(after.start)..before.end.max(after.end));
         let taps = &mut self.values[MARGIN + both.start * hop..MARGIN + both.end * hop];
         let (length, distance) = (taps.len(), samples.unsigned_abs().min(taps.len()));
         if samples > 0 {
@@ -118,12 +118,12 @@ impl Taps {
 
     /// Copies one partition as it would be after a slide.
     pub fn copy_slid(&self, partition: usize, slide: &Slide, copy: &mut [f32]) {
-        slid(self.level, slide, &self.values[partition * self.grid.hop..], copy);
+        slid(self.level, slide, &self.values[partition * self.framing.hop..], copy);
     }
 
     /// Brings a partition's spectrum up to date.
     pub fn transform(&mut self, partition: usize, fft: &mut PackedFft) {
-        let (hop, groups) = (self.grid.hop, self.grid.block_groups());
+        let (hop, groups) = (self.framing.hop, self.framing.block_groups());
         fft.forward(
             &self.values[MARGIN + partition * hop..][..hop],
             &mut self.spectra[partition * groups..][..groups],
@@ -131,7 +131,7 @@ impl Taps {
     }
 
     pub fn clear(&mut self, partition: usize) {
-        let (hop, groups) = (self.grid.hop, self.grid.block_groups());
+        let (hop, groups) = (self.framing.hop, self.framing.block_groups());
         self.values[MARGIN + partition * hop..][..hop].fill(0.0);
         self.spectra[partition * groups..][..groups].fill(Packed::ZERO);
     }
@@ -156,17 +156,17 @@ mod tests {
 
     #[test]
     fn a_shift_carries_taps_across_partitions_and_leaves_nothing_behind() {
-        let grid = Grid::new(16_000);
-        let mut taps = Taps::new(grid);
+        let framing = Framing::new(16_000);
+        let mut taps = Taps::new(framing);
         let places = |taps: &Taps| -> Vec<usize> {
-            (0..grid.partitions * grid.hop).filter(|place| taps.values[MARGIN + place] != 0.0).collect()
+            (0..framing.partitions * framing.hop).filter(|place| taps.values[MARGIN + place] != 0.0).collect()
         };
-        for place in [3, 2 * grid.hop - 1] {
+        for place in [3, 2 * framing.hop - 1] {
             taps.values[MARGIN + place] = 1.0;
         }
         taps.shift(100, &(0..2), &(0..3));
-        assert_eq!(places(&taps), [103, 2 * grid.hop + 99]);
+        assert_eq!(places(&taps), [103, 2 * framing.hop + 99]);
         taps.shift(-200, &(0..3), &(0..2));
-        assert_eq!(places(&taps), [2 * grid.hop - 101]);
+        assert_eq!(places(&taps), [2 * framing.hop - 101]);
     }
 }

@@ -1,5 +1,5 @@
 //! Finds an error that is coherent with the reference in one bin alone, as it is when a tone starts or
-//! its path changes. A scout, which pools the bins, would miss it. For a tone, any lag will do.
+//! its path changes. A delay_search, which pools the bins, would miss it. For a tone, any lag will do.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -8,7 +8,7 @@ use unhum_dsp::{
     simd,
 };
 
-use super::source::Source;
+use super::reference::ReferenceSpectra;
 use crate::path::delay_search::{Coherence, UNRELATED_SCORE};
 
 /// How far over chance a bin must be to take blame. Lower follows tones sooner, and held notes too.
@@ -33,13 +33,13 @@ impl Tones {
         Self { level: simd::level(), sums, blame: vec![[0.0; LANES]; groups], heard: false }
     }
 
-    /// Takes a frame of the error, scaled as for a scout.
-    pub fn observe(&mut self, error: &[Packed], source: &Source) {
+    /// Takes a frame of the error, scaled as for a delay_search.
+    pub fn observe(&mut self, error: &[Packed], source: &ReferenceSpectra) {
         dispatch!(self.level, simd => self.correlate(simd, error, source));
     }
 
     #[simd]
-    fn correlate<S: Simd>(&mut self, simd: S, error: &[Packed], source: &Source) {
+    fn correlate<S: Simd>(&mut self, simd: S, error: &[Packed], source: &ReferenceSpectra) {
         let mut clearest = splat(simd, 0.0);
         for (group, ((coherence, weights), blame)) in self.sums.iter_mut().zip(&mut self.blame).enumerate() {
             let error = error[group].load(simd);

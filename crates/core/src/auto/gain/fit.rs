@@ -59,14 +59,14 @@ impl Products {
 
 /// Each tick is weighted by the inverse of the power that it leaves, so the gaps in the wanted signal decide.
 #[derive(Clone, Copy, Default)]
-pub struct Fit {
+pub struct GainFit {
     pull: f64,
     /// The inverse of the gain's variance.
     information: f64,
     samples: f64,
 }
 
-impl Fit {
+impl GainFit {
     /// Forgets this share of what was heard.
     pub fn fade(&mut self, share: f64) {
         [&mut self.pull, &mut self.information, &mut self.samples]
@@ -121,7 +121,7 @@ mod tests {
     fn one_quiet_moment_outweighs_much_loud_sound() {
         let take = Take::new(1, 16_000, 0.2);
         let (prediction, wanted) = (take.hiss(1.0), take.with_seed(2).hiss(1.0));
-        let mut fit = Fit::default();
+        let mut fit = GainFit::default();
         for (tick, (prediction, wanted)) in prediction.chunks(BLOCK).zip(wanted.chunks(BLOCK)).enumerate() {
             let level = if tick == 7 { 1e-3 } else { 10.0 };
             let primary: Vec<f32> =

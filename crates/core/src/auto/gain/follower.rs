@@ -3,7 +3,7 @@
 //! The gain rests until the output keeps resembling the prediction. It is then fitted afresh while nothing else
 //! is learnt, until it is back where it was, settles somewhere new, or turns out to explain nothing.
 
-use super::fit::{Fit, Products};
+use super::fit::{GainFit, Products};
 
 /// Levels and resemblance are means over this long, and over no fewer ticks than this.
 const WINDOW_SECONDS: f64 = 0.012;
@@ -52,7 +52,7 @@ const PATIENCE_SECONDS: f64 = 0.8;
 const SILENT: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum GainState {
     AtRest,
     Changing,
     /// No gain explains the primary, so the path itself has changed.
@@ -61,7 +61,7 @@ pub enum Outcome {
 
 /// Mean energies of a tick.
 #[derive(Clone, Copy, Default)]
-struct Levels {
+struct TickLevels {
     primary: f64,
     prediction: f64,
     output: f64,
@@ -71,20 +71,20 @@ struct Levels {
 
 /// All that has spoken against the gain since it last moved.
 #[derive(Clone, Copy, Default)]
-struct Evidence {
+struct GainEvidence {
     resemblances: [f64; RESEMBLANCES.len()],
     /// Of the recent ticks that disagree with it.
-    dissent: Fit,
+    dissent: GainFit,
     /// A CUSUM for each of the former gains.
     for_return: [f64; 2],
     /// The second opinions that leant the same way, but not far enough.
-    opinions: Fit,
+    opinions: GainFit,
     muted_seconds: f64,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Change {
-    fit: Fit,
+struct GainChange {
+    fit: GainFit,
     seconds: f64,
     /// Where the fit last stood still, and since when.
     pause: (f64, f64),
@@ -103,9 +103,9 @@ pub struct Follower {
     /// Where it last rested.
     pub settled: f64,
     predicting_seconds: f64,
-    levels: Levels,
-    evidence: Evidence,
-    change: Option<Change>,
+    levels: TickLevels,
+    evidence: GainEvidence,
+    change: Option<GainChange>,
 }
 
 impl Follower {
@@ -116,8 +116,8 @@ impl Follower {
             gain: 1.0,
             settled: 1.0,
             predicting_seconds: 0.0,
-            levels: Levels::default(),
-            evidence: Evidence::default(),
+            levels: TickLevels::default(),
+            evidence: GainEvidence::default(),
             change: None,
         }
     }
@@ -128,33 +128,37 @@ impl Follower {
         &mut self,
         plain: Products,
         white: Products,
-        second_opinion: impl FnOnce() -> Fit,
-    ) -> Outcome {
+        second_opinion: impl FnOnce() -> GainFit,
+    ) -> GainState {
         self.follow_levels(plain);
         if self.is_muted(plain) {
-            self.change =
-                Some(Change { has_dropped: true, unmuting_seconds: UNMUTING_SECONDS, ..self.next_change() });
+            self.change = Some(GainChange {
+                has_dropped: true,
+                unmuting_seconds: UNMUTING_SECONDS,
+                ..self.next_change()
+            });
             self.gain = 0.0;
-            return Outcome::Changing;
+            return GainState::Changing;
         }
         let (has_moved, former) = (self.has_moved(white), self.has_returned(plain, white));
-        let is_doubted = if former.is_some() { self.is_wary() } else { has_moved && self.change.is_none() };
-        if is_doubted && !self.is_confirmed(second_opinion(), former) {
-            self.evidence = Evidence { opinions: self.evidence.opinions, ..Evidence::default() };
+        let needs_confirming =
+            if former.is_some() { self.is_wary() } else { has_moved && self.change.is_none() };
+        if needs_confirming && !self.is_confirmed(second_opinion(), former) {
+            self.evidence = GainEvidence { opinions: self.evidence.opinions, ..GainEvidence::default() };
         } else if let Some(gain) = former {
             self.rest_at(gain);
-            return Outcome::Changing;
+            return GainState::Changing;
         } else if has_moved {
-            self.change = Some(Change { fit: self.evidence.dissent, ..self.next_change() });
-            self.evidence = Evidence::default();
+            self.change = Some(GainChange { fit: self.evidence.dissent, ..self.next_change() });
+            self.evidence = GainEvidence::default();
         }
-        self.change.map_or(Outcome::AtRest, |change| self.refit(change, white))
+        self.change.map_or(GainState::AtRest, |change| self.refit(change, white))
     }
 
     /// A change that starts afresh, but for what the one under way has shown.
-    fn next_change(&self) -> Change {
-        let Change { has_dropped, unheard_seconds, .. } = self.change.unwrap_or_default();
-        Change { has_dropped, unheard_seconds, ..Change::default() }
+    fn next_change(&self) -> GainChange {
+        let GainChange { has_dropped, unheard_seconds, .. } = self.change.unwrap_or_default();
+        GainChange { has_dropped, unheard_seconds, ..GainChange::default() }
     }
 
     /// Whether a return to a former gain needs firm proof: at rest, and where the noise may have stopped for good.
@@ -163,7 +167,7 @@ impl Follower {
     }
 
     fn follow_levels(&mut self, tick: Products) {
-        let Levels { primary, prediction, output, floor } = &mut self.levels;
+        let TickLevels { primary, prediction, output, floor } = &mut self.levels;
         *primary += self.pace * (tick.primary - *primary);
         *prediction += self.pace * (tick.prediction - *prediction);
         *output += self.pace * (tick.left(self.gain) - *output);
@@ -192,7 +196,7 @@ impl Follower {
     }
 
     fn has_moved(&mut self, tick: Products) -> bool {
-        let Evidence { resemblances, dissent, opinions, .. } = &mut self.evidence;
+        let GainEvidence { resemblances, dissent, opinions, .. } = &mut self.evidence;
         opinions.fade(self.pace / OPINION_WINDOWS);
         dissent.fade(self.pace);
         let mut correlation = 0.0;
@@ -209,10 +213,10 @@ impl Follower {
         resembles && !(is_young && dissent.gain() / self.gain > 1.0)
     }
 
-    fn is_confirmed(&mut self, opinion: Fit, former: Option<f64>) -> bool {
+    fn is_confirmed(&mut self, opinion: GainFit, former: Option<f64>) -> bool {
         let opinions = &mut self.evidence.opinions;
         *opinions =
-            if are_apart(opinion.gain(), self.gain) { opinions.joined(opinion) } else { Fit::default() };
+            if are_apart(opinion.gain(), self.gain) { opinions.joined(opinion) } else { GainFit::default() };
         let distance = opinions.distance(self.gain);
         distance > CONFIRMED && former.is_none_or(|former| opinions.distance(former) < distance)
     }
@@ -242,7 +246,7 @@ impl Follower {
         })
     }
 
-    fn refit(&mut self, mut change: Change, tick: Products) -> Outcome {
+    fn refit(&mut self, mut change: GainChange, tick: Products) -> GainState {
         change.fit.fade(self.pace / FIT_WINDOWS);
         change.fit.add(tick);
         let is_heard = change.fit.distance(0.0) > HEARD;
@@ -266,14 +270,14 @@ impl Follower {
                 self.rest_at(gain);
             } else if !change.has_dropped || change.seconds > PATIENCE_SECONDS {
                 self.rest_at(1.0);
-                return Outcome::Unexplained;
+                return GainState::Unexplained;
             }
         }
-        Outcome::Changing
+        GainState::Changing
     }
 
     pub fn rest_at(&mut self, gain: f64) {
-        (self.gain, self.settled, self.change, self.evidence) = (gain, gain, None, Evidence::default());
+        (self.gain, self.settled, self.change, self.evidence) = (gain, gain, None, GainEvidence::default());
     }
 
     /// Call for each tick in which nothing is predicted.

@@ -18,9 +18,9 @@ use unhum_dsp::{
     whitener::{RUN, Whitener},
 };
 
-pub use self::follower::Outcome;
+pub use self::follower::GainState;
 use self::{
-    fit::{Fit, Products},
+    fit::{GainFit, Products},
     follower::Follower,
 };
 
@@ -82,19 +82,19 @@ impl SharedGain {
         self.by_output.hear(self.output.latest(self.hop));
     }
 
-    pub fn end_tick(&mut self, predicting: bool) -> Outcome {
+    pub fn end_tick(&mut self, predicting: bool) -> GainState {
         let outcome = if predicting {
             dispatch!(self.level, simd => self.measure(simd))
         } else {
             self.follower.idle();
-            Outcome::AtRest
+            GainState::AtRest
         };
         self.glide = [self.glide[1], self.follower.gain as f32];
         outcome
     }
 
     #[simd]
-    fn measure<S: Simd>(&mut self, simd: S) -> Outcome {
+    fn measure<S: Simd>(&mut self, simd: S) -> GainState {
         let signals = [&self.primary, &self.prediction];
         let plain = Products::of(self.primary.latest(BLOCK), self.prediction.latest(BLOCK));
         let white = whitened(simd, &self.by_output, signals, 0);
@@ -108,7 +108,7 @@ impl SharedGain {
             for age in (0..samples).step_by(BLOCK) {
                 products = products.joined(whitened(simd, &self.by_prediction, signals, age));
             }
-            Fit::of(products, samples, PREDICTION_ERROR * whole * samples as f64 / self.hop as f64)
+            GainFit::of(products, samples, PREDICTION_ERROR * whole * samples as f64 / self.hop as f64)
         })
     }
 
@@ -150,7 +150,7 @@ mod tests {
     const HOP: usize = 384;
 
     /// The gain and the outcome at each frame.
-    fn follow(primary: &[f32], prediction: &[f32]) -> Vec<(f32, Outcome)> {
+    fn follow(primary: &[f32], prediction: &[f32]) -> Vec<(f32, GainState)> {
         let mut gain = SharedGain::new(RATE_HZ, HOP);
         let ticks = primary.chunks(BLOCK).zip(prediction.chunks(BLOCK)).enumerate();
         let follow_tick = |(tick, (primary, prediction)): (usize, (&[f32], &[f32]))| {
@@ -171,14 +171,14 @@ mod tests {
             let mut primary = sum(&take.fan(), &take.hiss(0.005));
             primary[2 * SECOND..3 * SECOND].iter_mut().for_each(|sample| *sample *= dip);
             let gains = follow(&primary, &take.fan());
-            let is_near = |&(gain, _): &(f32, Outcome)| (gain - dip).abs() <= 0.05 * dip;
+            let is_near = |&(gain, _): &(f32, GainState)| (gain - dip).abs() <= 0.05 * dip;
             assert!(gains[2 * SECOND + SECOND / 40..3 * SECOND].iter().all(is_near), "{dip}");
             assert!(
                 gains[3 * SECOND + SECOND / 40..].iter().all(|(gain, _)| (gain - 1.0).abs() < 0.05),
                 "{dip}"
             );
             let mut rest = gains[..2 * SECOND].iter().chain(&gains[3 * SECOND + SECOND / 5..]);
-            assert!(rest.all(|&state| state == (1.0, Outcome::AtRest)), "{dip}");
+            assert!(rest.all(|&state| state == (1.0, GainState::AtRest)), "{dip}");
         }
     }
 
@@ -187,7 +187,7 @@ mod tests {
         let take = Take::new(2, RATE_HZ, 3.0);
         let primary = [&take.hiss(0.1)[..2 * SECOND], &take.with_seed(3).hiss(0.1)[2 * SECOND..]].concat();
         let gains = follow(&primary, &take.hiss(0.1));
-        let first = gains.iter().position(|&(_, outcome)| outcome == Outcome::Unexplained).unwrap();
+        let first = gains.iter().position(|&(_, outcome)| outcome == GainState::Unexplained).unwrap();
         assert!((2 * SECOND..2 * SECOND + SECOND / 5).contains(&first));
     }
 
@@ -197,7 +197,7 @@ mod tests {
         let mut primary = take.hiss(1e-4);
         primary.iter_mut().step_by(10 * BLOCK).for_each(|sample| *sample += 0.5);
         let prediction = sum(&primary, &take.with_seed(7).hiss(0.005));
-        assert!(follow(&primary, &prediction).iter().all(|&state| state == (1.0, Outcome::AtRest)));
+        assert!(follow(&primary, &prediction).iter().all(|&state| state == (1.0, GainState::AtRest)));
     }
 
     #[test]
@@ -208,6 +208,6 @@ mod tests {
         let mut note = scaled(&tone, -0.1);
         note[..2 * SECOND].fill(0.0);
         let primary = sum(&sum(&noise, &note), &take.with_seed(5).hiss(1e-4));
-        assert!(follow(&primary, &noise).iter().all(|&state| state == (1.0, Outcome::AtRest)));
+        assert!(follow(&primary, &noise).iter().all(|&state| state == (1.0, GainState::AtRest)));
     }
 }

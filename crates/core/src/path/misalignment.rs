@@ -7,7 +7,7 @@ use unhum_dsp::{
     simd,
 };
 
-use super::{residual::Residual, source::Source};
+use super::{reference::ReferenceSpectra, residual::Residual};
 
 /// How quickly the levels are followed in a hop. Slower rides out words, faster meets a new noise.
 const LEVEL_PACE: f32 = 0.15;
@@ -17,7 +17,7 @@ const CLEARNESS_RANGE: f32 = 1e3;
 /// residual would allow any gain at all, and wild taps there would spill into the other bins.
 const LARGEST_SUSPICION: f32 = 1.5;
 
-pub struct Suspicion {
+pub struct Misalignment {
     level: Level,
     /// The mean of the reference's power over the residual's, which the gaps rule.
     clearness: Vec<Lane>,
@@ -27,7 +27,7 @@ pub struct Suspicion {
     hops: f32,
 }
 
-impl Suspicion {
+impl Misalignment {
     pub fn new(groups: usize) -> Self {
         Self {
             level: simd::level(),
@@ -39,13 +39,13 @@ impl Suspicion {
     }
 
     /// Call once a hop, before the rest.
-    pub fn prepare(&mut self, source: &Source, residual: &Residual) {
+    pub fn prepare(&mut self, source: &ReferenceSpectra, residual: &Residual) {
         self.hops = (self.hops + 1.0).min(1.0 / LEVEL_PACE);
         dispatch!(self.level, simd => self.follow_totals(simd, source, residual));
     }
 
     #[simd]
-    fn follow_totals<S: Simd>(&mut self, simd: S, source: &Source, residual: &Residual) {
+    fn follow_totals<S: Simd>(&mut self, simd: S, source: &ReferenceSpectra, residual: &Residual) {
         let (mut left, mut heard) = (splat(simd, 0.0), splat(simd, TINY));
         for (residual, source) in residual.power.iter().zip(&source.mean_power) {
             left += load(simd, residual);

@@ -10,7 +10,7 @@ use unhum_dsp::{
 };
 
 #[derive(Clone)]
-pub struct Voice {
+pub struct Oscillator {
     level: Level,
     /// Where the gains will be when this hop ends.
     pub gains: Vec<Packed>,
@@ -22,7 +22,7 @@ pub struct Voice {
     pub samples: [f32; BLOCK],
 }
 
-impl Voice {
+impl Oscillator {
     pub fn new(groups: usize) -> Self {
         let silence = vec![Packed::ZERO; groups];
         Self {

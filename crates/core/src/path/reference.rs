@@ -13,15 +13,15 @@ use unhum_dsp::{
     spectrum_history::SpectrumHistory,
 };
 
-use super::grid::{Grid, OVERLAP};
+use super::framing::{Framing, OVERLAP};
 use crate::path::delay_search::Sampled;
 
 /// Hops over which the mean power is taken: long enough to bridge the pauses of a loudspeaker.
 const POWER_HOPS: f32 = 100.0;
 
-pub struct Source {
+pub struct ReferenceSpectra {
     level: Level,
-    pub grid: Grid,
+    pub framing: Framing,
     history: History,
     /// The last hop and the tick under way, in which what is yet to come is stale.
     recent: Vec<f32>,
@@ -42,45 +42,45 @@ pub struct Source {
     pub frame_fft: PackedFft,
 }
 
-impl Source {
-    pub fn new(grid: Grid) -> Self {
-        let groups = grid.frame_groups();
+impl ReferenceSpectra {
+    pub fn new(framing: Framing) -> Self {
+        let groups = framing.frame_groups();
         Self {
             level: simd::level(),
-            grid,
-            history: History::new(grid.frame()),
-            recent: vec![0.0; 2 * grid.hop],
-            blocks: SpectrumHistory::new(grid.partitions + OVERLAP, grid.block_groups()),
-            frames: SpectrumHistory::new(grid.partitions + 1, groups),
+            framing,
+            history: History::new(framing.frame()),
+            recent: vec![0.0; 2 * framing.hop],
+            blocks: SpectrumHistory::new(framing.partitions + OVERLAP, framing.block_groups()),
+            frames: SpectrumHistory::new(framing.partitions + 1, groups),
             whitened: vec![Packed::ZERO; groups],
-            sampled: Sampled::new(grid.partitions + 1, groups),
+            sampled: Sampled::new(framing.partitions + 1, groups),
             mean_power: vec![[0.0; LANES]; groups],
             power: vec![[0.0; LANES]; groups],
             hops_heard: 0.0,
             whole_tone_power: 0.0,
-            window: hann(grid.frame()),
-            block_fft: PackedFft::new(2 * grid.hop),
-            frame_fft: PackedFft::new(grid.frame()),
+            window: hann(framing.frame()),
+            block_fft: PackedFft::new(2 * framing.hop),
+            frame_fft: PackedFft::new(framing.frame()),
         }
     }
 
     /// Where to put the samples that start `offset` into the hop.
     pub fn room(&mut self, offset: usize) -> &mut [f32] {
-        &mut self.recent[self.grid.hop + offset..]
+        &mut self.recent[self.framing.hop + offset..]
     }
 
     /// What a filter of `taps` needs to make the tick that starts `offset` into the hop.
     pub fn run(&self, offset: usize, taps: usize) -> &[f32] {
-        &self.recent[self.grid.hop + offset + 1 - taps..][..taps + BLOCK - 1]
+        &self.recent[self.framing.hop + offset + 1 - taps..][..taps + BLOCK - 1]
     }
 
     /// The frame that ended with the last hop.
     pub fn frame(&self) -> &[f32] {
-        self.history.latest(self.grid.frame())
+        self.history.latest(self.framing.frame())
     }
 
     pub fn end_hop(&mut self) {
-        let hop = self.grid.hop;
+        let hop = self.framing.hop;
         self.block_fft.forward(&self.recent, self.blocks.push());
         self.history.push(&self.recent[hop..]);
         self.recent.copy_within(hop.., 0);
@@ -88,9 +88,9 @@ impl Source {
 
     /// Analyses the frame that ended with the last hop, given a hop of the reference with its hum.
     pub fn analyse(&mut self, whole: &[f32]) {
-        self.whole_tone_power = (energy(whole) * self.grid.hop as f64) as f32;
+        self.whole_tone_power = (energy(whole) * self.framing.hop as f64) as f32;
         self.frame_fft.forward_windowed(
-            self.history.latest(self.grid.frame()),
+            self.history.latest(self.framing.frame()),
             &self.window,
             self.frames.push(),
         );

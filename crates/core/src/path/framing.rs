@@ -16,7 +16,7 @@ pub const MOST_LAGS: usize = MOST_PARTITIONS + 1;
 
 /// The filter is cut into partitions of one hop, and is steered once in every hop.
 #[derive(Clone, Copy, Debug)]
-pub struct Grid {
+pub struct Framing {
     pub hop: usize,
     /// The most partitions in use at once.
     pub longest_span: usize,
@@ -25,7 +25,7 @@ pub struct Grid {
     pub partitions: usize,
 }
 
-impl Grid {
+impl Framing {
     pub fn new(rate_hz: u32) -> Self {
         let ideal = HOP_SECONDS * f64::from(rate_hz);
         let misfit = |hop: &usize| (*hop as f64 / ideal).ln().abs();

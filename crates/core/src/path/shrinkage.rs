@@ -7,26 +7,26 @@ use unhum_dsp::{
     simd,
 };
 
-use super::grid::Grid;
+use super::framing::Framing;
 
 /// A band is dropped where its power is under this share of its variance. More spares music; less cancels sooner.
 const LEAST_CLEARANCE: f32 = 0.5;
 
-pub struct Shrink {
+pub struct Shrinkage {
     level: Level,
     /// The inverse of the variance of each bin of a partition.
     certainty: Vec<Lane>,
     clearance: Vec<Lane>,
 }
 
-impl Shrink {
-    pub fn new(grid: Grid) -> Self {
-        let lanes = vec![[0.0; LANES]; grid.block_groups()];
+impl Shrinkage {
+    pub fn new(framing: Framing) -> Self {
+        let lanes = vec![[0.0; LANES]; framing.block_groups()];
         Self { level: simd::level(), certainty: lanes.clone(), clearance: lanes }
     }
 
     /// Takes the variance of a tap in each bin of a frame, which has twice the bins of a partition.
-    pub fn set_doubt(&mut self, doubt: &[Lane]) {
+    pub fn set_misalignment(&mut self, doubt: &[Lane]) {
         dispatch!(self.level, simd => halve(simd, doubt, &mut self.certainty));
     }
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use unhum_dsp::level::energy;
 
-use super::{grid::Grid, span::FAR_SIGNIFICANCE, taps::Taps};
-use crate::path::delay_search::{Echo, Scout};
+use super::{framing::Framing, span::FAR_SIGNIFICANCE, taps::Taps};
+use crate::path::delay_search::{Arrival, DelaySearch};
 
 const PIECES_PER_PARTITION: usize = 16;
 /// The path ends where it has fallen this far in power, or into the noise of the estimate.
@@ -23,7 +23,7 @@ const MOST_CREDIT: u32 = 300;
 
 /// Lags are in samples.
 #[derive(Clone, Copy, Default)]
-pub struct Found {
+pub struct PathFacts {
     /// Of the strongest arrival. Negative where the reference hears it too late.
     pub lag: f64,
     pub length: Option<f64>,
@@ -33,19 +33,19 @@ pub struct Found {
 
 #[derive(Clone, Copy, Default)]
 struct Claim {
-    found: Found,
+    found: PathFacts,
     credit: u32,
 }
 
 impl Claim {
-    fn review(&mut self, seen: Option<Found>) {
+    fn review(&mut self, seen: Option<PathFacts>) {
         self.found = seen.unwrap_or(self.found);
         self.credit =
             if seen.is_some() { MOST_CREDIT.min(self.credit + 1) } else { self.credit.saturating_sub(1) };
     }
 }
 
-pub struct Survey {
+pub struct Measurement {
     path: Claim,
     late: Claim,
     /// While it does, what the reference hears late says nothing of the noise.
@@ -54,14 +54,14 @@ pub struct Survey {
     energies: Vec<f32>,
 }
 
-impl Survey {
-    pub fn new(grid: Grid) -> Self {
+impl Measurement {
+    pub fn new(framing: Framing) -> Self {
         Self {
             path: Claim::default(),
             late: Claim::default(),
             may_hear_leak: false,
-            piece: grid.hop / PIECES_PER_PARTITION,
-            energies: vec![0.0; grid.partitions * PIECES_PER_PARTITION],
+            piece: framing.hop / PIECES_PER_PARTITION,
+            energies: vec![0.0; framing.partitions * PIECES_PER_PARTITION],
         }
     }
 
@@ -77,26 +77,28 @@ impl Survey {
         &mut self,
         span: &Range<usize>,
         taps: &Taps,
-        scout: &Scout,
+        delay_search: &DelaySearch,
         drift_per_hop: f64,
         paying: bool,
     ) {
         let hop = (self.piece * PIECES_PER_PARTITION) as f64;
-        let stands = |(lag, echo): (f32, Echo), least_share: f32| {
-            (lag < 0.0 && echo.significance > FAR_SIGNIFICANCE && echo.share > least_share).then_some(lag)
+        let stands = |(lag, arrival): (f32, Arrival), least_share: f32| {
+            (lag < 0.0 && arrival.significance > FAR_SIGNIFICANCE && arrival.share > least_share)
+                .then_some(lag)
         };
-        let far = stands(scout.strongest_late(), if paying { DOUBTFUL_LATE_SHARE } else { LATE_SHARE })
-            .filter(|&lag| lag < -1.5);
-        let late = far.or(stands(scout.strongest(), DOUBTFUL_LATE_SHARE).filter(|_| !paying));
+        let far =
+            stands(delay_search.strongest_late(), if paying { DOUBTFUL_LATE_SHARE } else { LATE_SHARE })
+                .filter(|&lag| lag < -1.5);
+        let late = far.or(stands(delay_search.strongest(), DOUBTFUL_LATE_SHARE).filter(|_| !paying));
         let late = late.filter(|_| !self.may_hear_leak);
-        self.late.review(late.map(|lag| Found { lag: f64::from(lag) * hop, ..Found::default() }));
+        self.late.review(late.map(|lag| PathFacts { lag: f64::from(lag) * hop, ..PathFacts::default() }));
         let drift = (drift_per_hop != 0.0).then_some(drift_per_hop / hop);
         let path =
-            |lags: Range<usize>| Found { lag: lags.start as f64, length: Some(lags.len() as f64), drift };
+            |lags: Range<usize>| PathFacts { lag: lags.start as f64, length: Some(lags.len() as f64), drift };
         self.path.review(self.extent(span, taps).filter(|_| paying).map(path));
     }
 
-    pub fn found(&self) -> Option<Found> {
+    pub fn found(&self) -> Option<PathFacts> {
         [self.late, self.path].into_iter().find(|claim| claim.credit >= LEAST_CREDIT).map(|claim| claim.found)
     }
 

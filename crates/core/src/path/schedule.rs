@@ -1,6 +1,6 @@
 //! Cuts the steering of one hop into small tasks, so that no callback gets more than its share.
 
-use super::grid::{Grid, OVERLAP};
+use super::framing::{Framing, OVERLAP};
 
 /// Groups of bins learnt in one task, which then takes about as long as an FFT at the longest span.
 pub const GROUPS_PER_TASK: usize = 2;
@@ -11,16 +11,16 @@ pub enum Task {
     Predict,
     Weigh,
     FollowDrift,
-    Scout,
+    DelaySearch,
     Learn,
     Revise,
     Slide,
     Publish,
-    Survey,
+    Measurement,
     Conclude,
 }
 
-pub struct Agenda {
+pub struct Schedule {
     counts: [(Task, usize); 10],
     total: usize,
     done: usize,
@@ -29,21 +29,21 @@ pub struct Agenda {
     index: usize,
 }
 
-impl Agenda {
+impl Schedule {
     pub const EMPTY: Self = Self { counts: [(Task::Predict, 0); 10], total: 0, done: 0, kind: 0, index: 0 };
 
-    pub fn new(grid: Grid, partitions: usize, learning: bool, surveying: bool) -> Self {
+    pub fn new(framing: Framing, partitions: usize, learning: bool, surveying: bool) -> Self {
         let (listen, learn) = (usize::from(learning), usize::from(learning && partitions > 0));
         let counts = [
             (Task::Predict, learn * OVERLAP),
             (Task::Weigh, listen),
             (Task::FollowDrift, learn),
-            (Task::Scout, listen),
-            (Task::Learn, learn * grid.frame_groups() / GROUPS_PER_TASK),
+            (Task::DelaySearch, listen),
+            (Task::Learn, learn * framing.frame_groups() / GROUPS_PER_TASK),
             (Task::Revise, learn * (partitions + 1)),
             (Task::Slide, partitions),
             (Task::Publish, partitions),
-            (Task::Survey, usize::from(surveying) * partitions),
+            (Task::Measurement, usize::from(surveying) * partitions),
             (Task::Conclude, usize::from(surveying)),
         ];
         Self { counts, total: counts.iter().map(|(_, count)| count).sum(), ..Self::EMPTY }

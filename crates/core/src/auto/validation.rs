@@ -10,7 +10,7 @@ use unhum_dsp::{
     simd,
 };
 
-use crate::path::Verdict;
+use crate::path::Benefit;
 
 /// The share of the votes kept in each hop, for sudden harm and for lasting gain.
 const RECENT_MEMORY: f32 = 0.5;
@@ -53,7 +53,7 @@ struct Power {
 }
 
 #[derive(Clone)]
-pub struct Referee {
+pub struct Validation {
     level: Level,
     /// Each with one vote for a cell, and with the cells weighted by the prediction's size.
     recent: [Tally; 2],
@@ -61,10 +61,10 @@ pub struct Referee {
     powers: [Power; 2],
     /// A few loud cells are then not enough to win approval.
     pub wary: bool,
-    pub verdict: Verdict,
+    pub benefit: Benefit,
 }
 
-impl Referee {
+impl Validation {
     pub fn new(approves: bool) -> Self {
         Self {
             level: simd::level(),
@@ -72,12 +72,12 @@ impl Referee {
             lasting: Default::default(),
             powers: Default::default(),
             wary: false,
-            verdict: if approves { Verdict::Tolerated } else { Verdict::Useless },
+            benefit: if approves { Benefit::Harmless } else { Benefit::Absent },
         }
     }
 
     pub fn approves(&self) -> bool {
-        self.verdict.is_heard()
+        self.benefit.is_heard()
     }
 
     /// Hears a frame of the primary and of the `prediction`, with `other` taken off both sides if given.
@@ -90,17 +90,17 @@ impl Referee {
         let louder = self.is_louder(power);
         let [plain, weighted] = self.lasting.map(Tally::significance);
         let convinced = if self.wary { plain > WARY_APPROVAL } else { plain.max(weighted) > APPROVAL };
-        self.verdict = if self.recent.iter().zip(UPSET).all(|(tally, limit)| tally.significance() < -limit) {
+        self.benefit = if self.recent.iter().zip(UPSET).all(|(tally, limit)| tally.significance() < -limit) {
             self.lasting = Default::default();
-            if self.approves() { Verdict::Upset } else { Verdict::Useless }
+            if self.approves() { Benefit::Reversed } else { Benefit::Absent }
         } else if louder || weighted < -DISAPPROVAL {
-            Verdict::Useless
+            Benefit::Absent
         } else if convinced {
-            Verdict::Pays
+            Benefit::Clear
         } else if self.approves() {
-            Verdict::Tolerated
+            Benefit::Harmless
         } else {
-            Verdict::Useless
+            Benefit::Absent
         };
     }
 

@@ -45,7 +45,7 @@ struct Bin {
     cross: [f32; 2],
 }
 
-pub struct Solo {
+pub struct SingleTalk {
     bins: Vec<Bin>,
     energies: Energies,
     /// The reference's energy while it clearly came first, less that while the primary did.
@@ -53,7 +53,7 @@ pub struct Solo {
     hops: u32,
 }
 
-impl Solo {
+impl SingleTalk {
     pub fn new(groups: usize) -> Self {
         Self { bins: vec![Bin::default(); groups * LANES], energies: Energies::default(), lead: 0.0, hops: 0 }
     }
