@@ -15,7 +15,7 @@ const CLEAR_PEAK: f32 = 8.0;
 const OVER_UNSHIFTED: f32 = 2.0;
 /// The least gain that the shifted prediction may have in the primary. Higher waits longer after a jump.
 const LEAST_GAIN: f64 = 0.7;
-/// The search goes on for so many hops after the last sign of trouble.
+/// The search goes on until the last sign of trouble has passed through a frame.
 const SEARCH_HOPS: usize = OVERLAP;
 /// Shifted taps are played from the next hop on, and it takes this long to fill a frame with what they predict.
 const STALE_HOPS: usize = OVERLAP + 1;

@@ -8,24 +8,25 @@
 use unhum_dsp::{gcc_phat::GccPhat, level::energy};
 
 use super::single_talk::{Energies, Finding, SingleTalk};
+use crate::path::{hops, memory, pace};
 
 /// A reference under this share of the primary's power is weak.
 const WEAK: f64 = 0.15;
 /// It fluctuates if its power has lately spanned this ratio.
 const FLUCTUATION: f64 = 10.0;
-/// That span closes by this factor at each end in a hop, and counts as no more than the widest.
-const SPAN_CLOSING: f64 = 1.05;
+/// That span closes from each end with this time constant, and counts as no more than the widest.
+const SPAN_CLOSING: f64 = 1.0 + pace(0.42) as f64;
 const WIDEST_SPAN: f64 = 30.0;
-/// A sign of a leak lasts this many hops. More bridges held notes; fewer lets go of a mistake sooner.
-const LASTING_HOPS: u32 = 50;
+/// A sign of a leak lasts this long. Longer bridges held notes; shorter lets go of a mistake sooner.
+const LASTING: u32 = hops(1.05);
 /// A reference this many times louder than the leak ever was hears something else.
 const OUTGROWN: f64 = 10.0;
 /// A reference that has missed a sound of the primary by this much more than the present one does not leak it.
 /// A room colours a leak by far less.
 const DEAFER: f64 = 100.0;
-/// The share of that finding that is kept in each hop, as a microphone may be moved.
-const DEAFNESS_MEMORY: f64 = 0.999;
-const CORRELATION_MEMORY: f32 = 0.8;
+/// That finding fades, as a microphone may be moved.
+const DEAFNESS_MEMORY: f64 = memory(21.0) as f64;
+const CORRELATION_MEMORY: f32 = memory(0.105);
 /// The height of a correlation that chance does not reach.
 const CLEAR_PEAK: f32 = 6.5;
 
@@ -81,7 +82,7 @@ impl LeakDetector {
         signs.most = earlier.min(heard * WIDEST_SPAN).max(heard);
         let fluctuates = signs.most > FLUCTUATION * signs.least;
         let has_strayed = heard > FLUCTUATION * signs.cleared || signs.cleared > FLUCTUATION * heard;
-        let lasting = |hops: u32, is_renewed| if is_renewed { LASTING_HOPS } else { hops.saturating_sub(1) };
+        let lasting = |hops: u32, is_renewed| if is_renewed { LASTING } else { hops.saturating_sub(1) };
         signs.restless_hops = lasting(signs.restless_hops, fluctuates);
         let [own, other] = [primary, reference].map(energy);
         signs.ratios.rotate_right(1);
@@ -102,7 +103,7 @@ impl LeakDetector {
         let energies = Energies { primary: own, reference: other, hum: energy(hum) };
         let is_sign = fluctuates && heard < WEAK * energies.primary;
         if is_sign {
-            (signs.suspect_hops, signs.loudest) = (LASTING_HOPS, signs.loudest.max(heard));
+            (signs.suspect_hops, signs.loudest) = (LASTING, signs.loudest.max(heard));
         } else if signs.suspect_hops <= 1 || heard > OUTGROWN * signs.loudest {
             (signs.suspect_hops, signs.loudest, signs.comes_later) = Default::default();
         } else {

@@ -1,28 +1,53 @@
-//! The canceller that needs no settings: a hum tracker and a steered path filter, side by side.
+//! The canceller that needs no settings: a hum tracker and a path filter, side by side. See `docs/auto.md`.
 //!
-//! The tracker takes steady hum out of the reference and of each primary; the path filter learns
-//! the rest. All work is done at fixed sample counts, a little at the end of every tick.
+//! The tracker takes steady hum out of each reference and each primary; the path filter learns
+//! the rest. All work is done at fixed sample counts, a little at the end of every tick of 32 frames.
 
 mod blanker;
-mod channel;
+mod contributions;
 mod gain;
+mod input;
 mod jump;
 mod leak;
 mod offset;
+mod prediction;
+mod primary;
 mod single_talk;
 mod validation;
 
 use unhum_dsp::{fir::BLOCK, history::History};
 
-use self::{blanker::Blanker, channel::Channel, offset::Offset};
+use self::{input::ReferenceInput, primary::Primary};
 use crate::{
-    canceller::{Canceller, Findings, StreamFormat, Tuning},
+    canceller::{Canceller, Findings, ReferenceFindings, StreamFormat, Tuning},
     hum::{Heard, Hum},
     path::{Framing, ReferenceSpectra},
 };
 
-/// How far the primaries run behind the reference, so that the filter needs no taps from the future.
+/// How far the primaries run behind the references, so that the filter needs no taps from the future.
 const LATENCY_SECONDS: f64 = 0.00295;
+
+/// The work of a hop, besides the hum's, is spread over its ticks.
+enum Stage {
+    Validate,
+    /// This part of so many of the path filter's tasks. The first needs the references' spectra.
+    Learn {
+        part: usize,
+        parts: usize,
+    },
+    EndHop,
+}
+
+impl Stage {
+    /// For the tick that ends `position` into a hop.
+    fn at(position: usize, hop: usize) -> Self {
+        match position {
+            BLOCK => Self::Validate,
+            _ if position == hop => Self::EndHop,
+            _ => Self::Learn { part: position / BLOCK - 1, parts: hop / BLOCK - 2 },
+        }
+    }
+}
 
 pub struct Auto {
     format: StreamFormat,
@@ -30,52 +55,52 @@ pub struct Auto {
     hop: usize,
     /// How far into the hop the next sample lies.
     position: usize,
+    frames: u64,
     learning: bool,
     hum: Hum,
-    source: Option<ReferenceSpectra>,
+    spectra: Vec<ReferenceSpectra>,
     signals: Signals,
-    /// The frequency of the hum when taking it off last paid.
+    /// The frequency of the hum when taking it off last helped.
     mains_hz: Option<f64>,
-    blanker: Blanker,
-    offset: Offset,
 }
 
 struct Signals {
-    reference: History,
-    channels: Vec<Channel>,
+    references: Vec<ReferenceInput>,
+    primaries: Vec<Primary>,
 }
 
 impl Heard for Signals {
-    fn reference(&self) -> &History {
-        &self.reference
+    fn reference(&self, reference: usize) -> &History {
+        &self.references[reference].samples
     }
 
     fn primary(&self, channel: usize) -> &History {
-        &self.channels[channel].primary
+        &self.primaries[channel].samples
     }
 
     fn filtered(&self, channel: usize) -> &History {
-        &self.channels[channel].filtered
+        &self.primaries[channel].filtered
     }
 
-    fn path(&self, channel: usize) -> impl Iterator<Item = (usize, &[f32])> {
-        self.channels[channel].filter.iter().flat_map(|filter| filter.partitions())
+    fn path(&self, channel: usize, reference: usize) -> impl Iterator<Item = (usize, &[f32])> {
+        self.primaries[channel].branches().get(reference).into_iter().flat_map(|branch| branch.partitions())
     }
 
-    fn is_filtering(&self, channel: usize) -> bool {
-        self.channels[channel].path.validation.approves()
+    fn is_filtering(&self, channel: usize, reference: usize) -> bool {
+        let primary = &self.primaries[channel];
+        primary.path.is_approved() && primary.contributions.is_played(reference)
     }
 
     fn is_held(&self, channel: usize) -> bool {
-        self.channels[channel].is_held()
+        self.primaries[channel].is_held()
     }
 
-    fn is_out_of_step(&self) -> bool {
-        self.channels.iter().flat_map(|channel| &channel.filter).any(|filter| filter.is_out_of_step())
+    fn is_out_of_step(&self, reference: usize) -> bool {
+        self.primaries.iter().any(|primary| primary.branches()[reference].is_out_of_step())
     }
 
-    fn hum_pays(&self) -> bool {
-        self.channels.iter().any(|channel| channel.hum.validation.approves())
+    fn hum_helps(&self) -> bool {
+        self.primaries.iter().any(|primary| primary.hum.is_approved())
     }
 }
 
@@ -86,92 +111,80 @@ impl Auto {
         let framing = Framing::new(format.rate_hz);
         let hum = Hum::new(format, mains_hz, latency);
         let memory = latency + hum.memory().max(framing.frame());
-        let source = format.has_reference().then(|| ReferenceSpectra::new(framing));
-        let channel = || Channel::new(format.rate_hz, framing.hop, latency, memory, source.as_ref());
+        let spectra: Vec<_> = (0..format.references).map(|_| ReferenceSpectra::new(framing)).collect();
         let signals = Signals {
-            reference: History::new(memory),
-            channels: (0..format.primaries).map(|_| channel()).collect(),
+            references: (0..format.references).map(|_| ReferenceInput::new(memory)).collect(),
+            primaries: (0..format.primaries)
+                .map(|_| Primary::new(format.rate_hz, latency, memory, &spectra))
+                .collect(),
         };
+        let hop = framing.hop;
         Self {
             format,
             latency,
-            hop: framing.hop,
+            hop,
             position: 0,
+            frames: 0,
             learning: true,
             hum,
-            source,
+            spectra,
             signals,
             mains_hz: None,
-            blanker: Blanker::default(),
-            offset: Offset::default(),
-        }
-    }
-
-    fn hear_reference(&mut self, samples: &[f32]) {
-        let Some(source) = &mut self.source else { return };
-        let mut copy = [0.0; BLOCK];
-        let copy = &mut copy[..samples.len()];
-        copy.copy_from_slice(samples);
-        self.blanker.blank(copy);
-        self.signals.reference.push(copy);
-        let hum = &self.hum.in_reference()[self.position % BLOCK..];
-        for ((rest, sample), hum) in source.room(self.position).iter_mut().zip(&*copy).zip(hum) {
-            *rest = sample - self.offset.believed - hum;
         }
     }
 
     fn end_tick(&mut self) {
-        self.signals.channels.iter_mut().for_each(|channel| channel.end_tick(self.position == self.hop / 2));
+        let is_halfway = self.position == self.hop / 2;
+        self.signals.primaries.iter_mut().for_each(|primary| primary.end_tick(is_halfway));
+        self.signals.references.iter_mut().for_each(ReferenceInput::end_tick);
         self.hum.end_tick(&self.signals, self.learning);
-        if self.signals.hum_pays() && self.hum.is_admitted() {
+        if self.signals.hum_helps() && self.hum.is_admitted() {
             self.mains_hz = self.hum.mains_hz().or(self.mains_hz);
         }
-        let (tick, ticks) = (self.position / BLOCK, self.hop / BLOCK);
+        let (Signals { references, primaries }, spectra) = (&mut self.signals, &mut self.spectra);
+        match Stage::at(self.position, self.hop) {
+            Stage::Validate => {
+                for (index, primary) in primaries.iter_mut().enumerate() {
+                    primary.hum.validation.wary = self.hum.may_be_notes(index);
+                    primary.validate(self.hum.mains_hz().is_some());
+                }
+            }
+            Stage::Learn { part, parts } => {
+                for (spectra, input) in spectra.iter_mut().zip(&*references).filter(|_| part == 1) {
+                    spectra.analyse(input.samples.latest(self.hop));
+                }
+                primaries.iter_mut().for_each(|primary| primary.work(spectra, part, parts));
+            }
+            Stage::EndHop if self.format.has_reference() => {
+                spectra.iter_mut().for_each(ReferenceSpectra::end_hop);
+                references.iter_mut().for_each(|input| input.end_hop(self.hop));
+                let rewired = self.hum.take_rewired();
+                for primary in primaries {
+                    primary.begin_hop(references, spectra, self.learning, rewired);
+                }
+            }
+            Stage::EndHop => {}
+        }
         self.position %= self.hop;
-        let channels = &mut self.signals.channels;
-        if tick == 1 {
-            for (index, channel) in channels.iter_mut().enumerate() {
-                channel.hum.validation.wary = self.hum.may_be_notes(index);
-                channel.judge(self.hum.mains_hz().is_some());
-            }
-        }
-        let Some(source) = &mut self.source else { return };
-        self.blanker.end_tick();
-        if tick == ticks {
-            source.end_hop();
-            self.offset.hear(self.signals.reference.latest(self.hop));
-            let rewired = self.hum.take_rewired();
-            channels
-                .iter_mut()
-                .for_each(|channel| channel.steer(source, &self.signals.reference, self.learning, rewired));
-        } else if tick == 2 {
-            source.analyse(self.signals.reference.latest(self.hop));
-        }
-        if (2..ticks).contains(&tick) {
-            for filter in channels.iter_mut().flat_map(|channel| &mut channel.filter) {
-                filter.work(source, tick - 1, ticks - 2);
-            }
-        }
     }
 }
 
 impl Canceller for Auto {
-    fn process(&mut self, primaries: &mut [f32], reference: &[f32]) {
+    fn process(&mut self, primaries: &mut [f32], references: &[f32]) {
         let (mut done, frames) = (0, primaries.len() / self.format.primaries);
         while done < frames {
             let start = self.position % BLOCK;
             let count = (BLOCK - start).min(frames - done);
-            self.hear_reference(reference.get(done..done + count).unwrap_or_default());
+            let inputs = self.signals.references.iter_mut().zip(&mut self.spectra);
+            for (index, ((input, spectra), block)) in inputs.zip(references.chunks_exact(frames)).enumerate()
+            {
+                let hum = &self.hum.in_reference(index)[start..];
+                input.hear(&block[done..done + count], hum, spectra.room(self.position));
+            }
             let blocks = primaries.chunks_exact_mut(frames);
-            for (index, (channel, block)) in self.signals.channels.iter_mut().zip(blocks).enumerate() {
-                let hum = self.hum.in_primary(index);
-                channel.clean(
-                    &mut block[done..done + count],
-                    start..start + count,
-                    self.position - start,
-                    hum,
-                    self.source.as_ref(),
-                );
+            for (index, (primary, block)) in self.signals.primaries.iter_mut().zip(blocks).enumerate() {
+                let (block, hum) = (&mut block[done..done + count], self.hum.in_primary(index));
+                primary.clean(block, start..start + count, self.position - start, hum, &self.spectra);
             }
             done += count;
             self.position += count;
@@ -179,11 +192,12 @@ impl Canceller for Auto {
                 self.end_tick();
             }
         }
+        self.frames += frames as u64;
     }
 
     fn review(&mut self, channel: usize, accident: bool) {
         if accident {
-            self.signals.channels[channel].hold();
+            self.signals.primaries[channel].hold();
         }
     }
 
@@ -197,29 +211,44 @@ impl Canceller for Auto {
 
     fn reset(&mut self) {
         self.hum.reset();
-        self.source.iter_mut().for_each(ReferenceSpectra::reset);
-        self.signals.reference.clear();
-        self.signals.channels.iter_mut().for_each(Channel::reset);
-        (self.position, self.mains_hz, self.blanker, self.offset) = Default::default();
+        self.spectra.iter_mut().for_each(ReferenceSpectra::reset);
+        self.signals.references.iter_mut().for_each(ReferenceInput::reset);
+        self.signals.primaries.iter_mut().for_each(Primary::reset);
+        (self.position, self.frames, self.mains_hz) = Default::default();
     }
 
     fn findings(&self) -> Findings {
-        let mut filters = self.signals.channels.iter().flat_map(|channel| &channel.filter);
-        let found = filters.find_map(|filter| filter.measurement.found());
-        let milliseconds = |frames: f64| 1e3 * frames / f64::from(self.format.rate_hz);
+        let all = (0..self.format.references).map(|reference| self.reference_findings(reference));
+        let known = all.filter(|found| found.delay_ms.is_some());
+        let chief =
+            known.max_by(|a, b| a.subtracted_power.total_cmp(&b.subtracted_power)).unwrap_or_default();
         Findings {
             mains_hz: self.mains_hz,
             spared_hz: self.hum.spared_hz(),
-            delay_ms: found.map(|found| milliseconds(found.lag - self.latency as f64)),
-            drift_ppm: found.and_then(|found| found.drift).map(|drift| 1e6 * drift),
-            path_ms: found.and_then(|found| found.length).map(milliseconds),
+            delay_ms: chief.delay_ms,
+            drift_ppm: chief.drift_ppm,
+            path_ms: chief.path_ms,
             ..Findings::default()
         }
     }
 
-    fn weights(&self, channel: usize, _reference: usize) -> Vec<f32> {
+    fn reference_findings(&self, reference: usize) -> ReferenceFindings {
+        let primaries = &self.signals.primaries;
+        let facts = primaries.iter().find_map(|primary| primary.branches()[reference].facts());
+        let energy: f64 =
+            primaries.iter().map(|primary| primary.contributions.subtracted_energy(reference)).sum();
+        let milliseconds = |frames: f64| 1e3 * frames / f64::from(self.format.rate_hz);
+        ReferenceFindings {
+            delay_ms: facts.map(|facts| milliseconds(facts.lag - self.latency as f64)),
+            drift_ppm: facts.and_then(|facts| facts.drift).map(|drift| 1e6 * drift),
+            path_ms: facts.and_then(|facts| facts.length).map(milliseconds),
+            subtracted_power: energy / (self.frames.max(1) * primaries.len() as u64) as f64,
+        }
+    }
+
+    fn weights(&self, channel: usize, reference: usize) -> Vec<f32> {
         let mut weights = Vec::new();
-        for (lag, taps) in self.signals.path(channel) {
+        for (lag, taps) in self.signals.path(channel, reference) {
             weights.resize(lag, 0.0);
             weights.extend_from_slice(taps);
         }

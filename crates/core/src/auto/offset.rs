@@ -2,8 +2,10 @@
 
 use unhum_dsp::level::mean;
 
-/// The hops over which the offset is averaged, about half a minute. Fewer would bend the lowest noise.
-const LONGEST_MEAN_HOPS: f32 = 1500.0;
+use crate::path::hops;
+
+/// The offset is a mean over this time at most. Less would bend the lowest noise.
+const LONGEST_MEAN: u32 = hops(31.5);
 /// Rumble has a mean too. Only an offset this many times its own variance is taken off.
 const SIGNIFICANCE: f32 = 12.0;
 
@@ -18,7 +20,7 @@ pub struct Offset {
 
 impl Offset {
     pub fn hear(&mut self, hop: &[f32]) {
-        self.hops = LONGEST_MEAN_HOPS.min(self.hops + 1.0);
+        self.hops = (LONGEST_MEAN as f32).min(self.hops + 1.0);
         let heard = mean(hop) as f32;
         let surprise = heard - self.mean;
         self.mean += surprise / self.hops;

@@ -1,4 +1,4 @@
-//! Tells when the primary holds nothing but a sound that the reference hears too, and does not hear first.
+//! Single talk: tells when the primary holds nothing but a sound that the reference hears too, and does not hear first.
 //!
 //! That is what a leak looks like whatever the sound is, even a held chord, whose lag cannot be measured.
 
@@ -8,15 +8,17 @@ use unhum_dsp::{
     lanes::{LANES, Packed, TINY},
 };
 
-/// The share of what was heard that is kept in each hop. More is surer, and slower to notice a second sound.
-const MEMORY: f32 = 0.95;
+use crate::path::{hops, memory};
+
+/// How long what was heard is remembered. Longer is surer, and slower to notice a second sound.
+const MEMORY: f32 = memory(0.42);
 /// The primary has a sound of its own if this share of its power is incoherent with the reference. More allows for
 /// a room's echo; less cancels a loud machine under a faint voice.
 const OWN_SHARE: f32 = 0.15;
 /// One signal comes first if it clearly does for this much more of the reference's energy than the other.
 const FIRST_SHARE: f64 = 0.5;
-/// In fewer hops than this, any two signals seem coherent.
-const FEWEST_HOPS: u32 = 7;
+/// In less time than this, any two signals seem coherent.
+const SHORTEST: u32 = hops(0.15);
 /// Hum is part of the leak if it has this many times the power of the primary's own sound.
 const HUM_OVER_OWN: f64 = 2.0;
 
@@ -85,7 +87,7 @@ impl SingleTalk {
         let is_like_music = reference < weak * primary
             && !is_earlier
             && has_partials(self.bins.iter().map(|bin| bin.reference));
-        if self.hops < FEWEST_HOPS || !(is_like_music || restless && is_later) {
+        if self.hops < SHORTEST || !(is_like_music || restless && is_later) {
             return Finding::Nothing;
         }
         let total = |term: fn(&Bin) -> f32| self.bins.iter().map(term).sum::<f32>();

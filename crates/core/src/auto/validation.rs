@@ -1,4 +1,4 @@
-//! Judges whether subtracting a prediction helps, on audio that it has not learnt from.
+//! Hold-out validation: whether subtracting a prediction helps, on audio that it has not learnt from.
 //!
 //! Total power would be ruled by the wanted signal. Instead every cell votes between −1 and 1, with
 //! `(before − after) / (before + after)`, so the gaps in the wanted signal decide.
@@ -6,15 +6,18 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use unhum_dsp::{
+    fft::hann,
+    history::History,
     lanes::{Packed, TINY, splat},
+    packed_fft::PackedFft,
     simd,
 };
 
-use crate::path::Benefit;
+use crate::path::{Benefit, memory, pace};
 
-/// The share of the votes kept in each hop, for sudden harm and for lasting gain.
-const RECENT_MEMORY: f32 = 0.5;
-const LASTING_MEMORY: f32 = 0.97;
+/// How long the votes are remembered, for sudden harm and for lasting gain.
+const RECENT_MEMORY: f32 = memory(0.042);
+const LASTING_MEMORY: f32 = memory(0.7);
 /// Standard deviations of lasting gain that win approval. Lower starts sooner, and touches clean audio.
 const APPROVAL: f32 = 7.0;
 /// The same, of the plain votes alone, while wary.
@@ -22,12 +25,33 @@ const WARY_APPROVAL: f32 = 16.0;
 /// Standard deviations of lasting harm that lose it.
 const DISAPPROVAL: f32 = 2.0;
 /// Sudden harm must show in the plain votes and in the weighted ones, or faint cells alone would do.
-const UPSET: [f32; 2] = [4.0, 1.5];
-/// How quickly power is followed in a hop, for bursts and for the level.
-const POWER_PACES: [f32; 2] = [0.5, 0.03];
+const REVERSAL: [f32; 2] = [4.0, 1.5];
+/// How quickly power is followed, for bursts and for the level.
+const POWER_PACES: [f32; 2] = [pace(0.042), pace(0.7)];
 /// How much louder each may be after than before. Noise that beats with a note is briefly quieter
 /// than the note alone, so a burst is also held against the level.
 const LOUDEST: [f32; 2] = [2.0, 1.15];
+
+/// Takes the spectra that are compared, which are two hops long.
+pub struct VoteSpectra {
+    window: Vec<f32>,
+    fft: PackedFft,
+}
+
+impl VoteSpectra {
+    pub fn new(hop: usize) -> Self {
+        Self { window: hann(2 * hop), fft: PackedFft::new(2 * hop) }
+    }
+
+    pub fn groups(&self) -> usize {
+        self.fft.groups()
+    }
+
+    /// Of the samples that ended `age` samples ago.
+    pub fn transform(&mut self, signal: &History, age: usize, spectrum: &mut [Packed]) {
+        self.fft.forward_windowed(signal.before(age, self.window.len()), &self.window, spectrum);
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -90,7 +114,8 @@ impl Validation {
         let louder = self.is_louder(power);
         let [plain, weighted] = self.lasting.map(Tally::significance);
         let convinced = if self.wary { plain > WARY_APPROVAL } else { plain.max(weighted) > APPROVAL };
-        self.benefit = if self.recent.iter().zip(UPSET).all(|(tally, limit)| tally.significance() < -limit) {
+        self.benefit = if self.recent.iter().zip(REVERSAL).all(|(tally, limit)| tally.significance() < -limit)
+        {
             self.lasting = Default::default();
             if self.approves() { Benefit::Reversed } else { Benefit::Absent }
         } else if louder || weighted < -DISAPPROVAL {

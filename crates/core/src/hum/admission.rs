@@ -88,9 +88,10 @@ impl Admission {
                 *power = re * re + im * im;
             }
         }
-        self.spares_a_note = (0..self.powers.len()).any(|index| is_a_note(&self.powers, index));
+        self.spares_a_note = false;
         for index in 0..self.powers.len() {
             if self.verdict != Verdict::Hum || self.proof.spares(&self.powers, index) {
+                self.spares_a_note |= is_a_note(&self.powers, index);
                 let gains = &mut forecast[index / LANES];
                 (gains.re[index % LANES], gains.im[index % LANES]) = (0.0, 0.0);
             }

@@ -7,53 +7,74 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use unhum_dsp::{harmonics::Comb, lanes::Packed, simd};
 
+/// What the filter from one reference does to each harmonic.
+#[derive(Clone)]
+struct Response {
+    gains: Vec<Packed>,
+    /// The next one is summed up one partition in each hop.
+    next_gains: Vec<Packed>,
+    next_partition: usize,
+    is_measured: bool,
+}
+
 #[derive(Clone)]
 pub struct Carry {
     level: Level,
-    response: Vec<Packed>,
-    /// The response is summed up one partition in each hop.
-    next_response: Vec<Packed>,
+    responses: Vec<Response>,
     part: Vec<Packed>,
-    next_partition: usize,
-    pub is_measured: bool,
     /// All that had been carried one and two hops before now, which is what a reading has seen.
     earlier: [Vec<Packed>; 2],
 }
 
 impl Carry {
-    pub fn new(groups: usize) -> Self {
+    pub fn new(groups: usize, references: usize) -> Self {
         let silence = vec![Packed::ZERO; groups];
-        Self {
-            level: simd::level(),
-            response: silence.clone(),
-            next_response: silence.clone(),
-            part: silence.clone(),
+        let response = Response {
+            gains: silence.clone(),
+            next_gains: silence.clone(),
             next_partition: 0,
             is_measured: false,
+        };
+        Self {
+            level: simd::level(),
+            responses: vec![response; references],
+            part: silence.clone(),
             earlier: [silence.clone(), silence],
         }
     }
 
-    /// Goes on measuring a filter, given as partitions, each with the phase of its first tap's lag.
-    pub fn measure<'a>(&mut self, comb: &Comb, mut partitions: impl Iterator<Item = (f64, &'a [f32])>) {
-        if let Some((phase, taps)) = partitions.nth(self.next_partition) {
+    /// Goes on measuring a reference's filter, given as partitions, each with the phase of its first tap's lag.
+    pub fn measure<'a>(
+        &mut self,
+        reference: usize,
+        comb: &Comb,
+        mut partitions: impl Iterator<Item = (f64, &'a [f32])>,
+    ) {
+        let response = &mut self.responses[reference];
+        if let Some((phase, taps)) = partitions.nth(response.next_partition) {
             comb.measure(taps, phase, &mut self.part);
-            dispatch!(self.level, simd => add(simd, &mut self.next_response, &self.part));
-            self.next_partition += 1;
+            dispatch!(self.level, simd => add(simd, &mut response.next_gains, &self.part));
+            response.next_partition += 1;
         } else {
-            std::mem::swap(&mut self.response, &mut self.next_response);
-            self.next_response.fill(Packed::ZERO);
-            (self.next_partition, self.is_measured) = (0, true);
+            std::mem::swap(&mut response.gains, &mut response.next_gains);
+            response.next_gains.fill(Packed::ZERO);
+            (response.next_partition, response.is_measured) = (0, true);
         }
     }
 
-    /// Adds to `carried` what follows from the reference's hum moving from `before` to `after`.
-    pub fn carry(&mut self, before: &[Packed], after: &[Packed], filtering: bool, carried: &mut [Packed]) {
+    pub fn is_measured(&self) -> bool {
+        self.responses.iter().all(|response| response.is_measured)
+    }
+
+    /// Call once a hop, before `carry`.
+    pub fn begin_hop(&mut self, carried: &[Packed]) {
         self.earlier.swap(0, 1);
         self.earlier[0].copy_from_slice(carried);
-        if filtering {
-            dispatch!(self.level, simd => add_filtered(simd, carried, &self.response, before, after));
-        }
+    }
+
+    /// Adds to `carried` what follows from a reference's hum moving from `before` to `after`.
+    pub fn carry(&self, reference: usize, [before, after]: [&[Packed]; 2], carried: &mut [Packed]) {
+        dispatch!(self.level, simd => add_filtered(simd, carried, &self.responses[reference].gains, before, after));
     }
 
     /// Takes out of a reading what had been carried when it was heard.
@@ -62,11 +83,12 @@ impl Carry {
     }
 
     pub fn reset(&mut self) {
-        let [last, second] = &mut self.earlier;
-        [&mut self.response, &mut self.next_response, last, second]
-            .into_iter()
-            .for_each(|gains| gains.fill(Packed::ZERO));
-        (self.next_partition, self.is_measured) = (0, false);
+        self.earlier.iter_mut().for_each(|carried| carried.fill(Packed::ZERO));
+        for response in &mut self.responses {
+            response.gains.fill(Packed::ZERO);
+            response.next_gains.fill(Packed::ZERO);
+            (response.next_partition, response.is_measured) = (0, false);
+        }
     }
 }
 

@@ -24,32 +24,32 @@ use crate::{
     },
 };
 
-/// Hum that has not paid after this long gives way to any whose frequency differs by this share.
+/// Hum that has not helped after this long gives way to any whose frequency differs by this share.
 const TRIAL_SECONDS: f64 = 2.0;
 const OTHER_FREQUENCY: f64 = 2e-3;
 const SILENCE: [f32; BLOCK] = [0.0; BLOCK];
 
 /// The signals that hum is learnt from.
 pub trait Heard {
-    fn reference(&self) -> &History;
+    fn reference(&self, reference: usize) -> &History;
     fn primary(&self, channel: usize) -> &History;
     /// A primary, later by the latency, less what the path filter takes off.
     fn filtered(&self, channel: usize) -> &History;
     /// The partitions of the path filter, each with the lag of its first tap.
-    fn path(&self, channel: usize) -> impl Iterator<Item = (usize, &[f32])>;
-    fn is_filtering(&self, channel: usize) -> bool;
+    fn path(&self, channel: usize, reference: usize) -> impl Iterator<Item = (usize, &[f32])>;
+    fn is_filtering(&self, channel: usize, reference: usize) -> bool;
     /// Whether a primary has just had a mute or another accident, so that what it holds says nothing of its hum.
     fn is_held(&self, channel: usize) -> bool;
-    /// Whether a path filter has found the reference to be well ahead, or on another clock.
-    fn is_out_of_step(&self) -> bool;
+    /// Whether a path filter has found a reference to be well ahead, or on another clock.
+    fn is_out_of_step(&self, reference: usize) -> bool;
     /// Whether taking off the hum helps any primary.
-    fn hum_pays(&self) -> bool;
+    fn hum_helps(&self) -> bool;
 }
 
 /// All that belongs to one nominal frequency.
 struct Grid {
     tracker: Tracker,
-    /// One for each primary, and a last one for the reference.
+    /// One for each primary, and then one for each reference.
     searches: Vec<Search>,
     tick: usize,
 }
@@ -61,9 +61,8 @@ pub struct Hum {
     followed: Option<usize>,
     ticks_followed: u64,
     searching: bool,
-    /// What is known of any series before it is heard, and whether the reference has shown the one being followed.
+    /// What is known of any series before it is heard.
     witness: Witness,
-    is_shared: bool,
 }
 
 impl Hum {
@@ -71,13 +70,13 @@ impl Hum {
         let nominals = if mains_hz.is_some() { mains_hz.as_slice() } else { &USUAL_MAINS_HZ };
         let grid = |pace| Grid {
             tracker: Tracker::new(pace, format, latency),
-            searches: vec![Search::new(pace); format.primaries + usize::from(format.has_reference())],
+            searches: vec![Search::new(pace); format.primaries + format.references],
             tick: 0,
         };
         let paces = nominals.iter().map(|&hertz| Pace::new(hertz, format.rate_hz));
         let grids = paces.filter(|pace| pace.audible(0)[0] > 0.0).map(grid).collect();
         let witness = Witness::unless_shared(mains_hz.is_some(), format.has_reference());
-        Self { format, grids, followed: None, ticks_followed: 0, searching: false, witness, is_shared: false }
+        Self { format, grids, followed: None, ticks_followed: 0, searching: false, witness }
     }
 
     /// How much of each signal's past must be kept, besides the latency.
@@ -89,9 +88,9 @@ impl Hum {
         self.followed.map(|grid| &self.grids[grid].tracker)
     }
 
-    /// The hum in the reference during the tick under way.
-    pub fn in_reference(&self) -> &[f32; BLOCK] {
-        self.tracker().and_then(Tracker::reference).unwrap_or(&SILENCE)
+    /// The hum in a reference during the tick under way.
+    pub fn in_reference(&self, reference: usize) -> &[f32; BLOCK] {
+        self.tracker().map_or(&SILENCE, |tracker| tracker.reference(reference))
     }
 
     pub fn in_primary(&self, channel: usize) -> &[f32; BLOCK] {
@@ -128,7 +127,7 @@ impl Hum {
             self.ticks_followed += 1;
             self.followed = self.followed.filter(|_| !tracker.is_lost());
         }
-        let searching = learning && !(self.is_admitted() && heard.hum_pays());
+        let searching = learning && !(self.is_admitted() && heard.hum_helps());
         if self.searching && !searching {
             self.grids.iter_mut().flat_map(|grid| &mut grid.searches).for_each(Search::reset);
         }
@@ -149,28 +148,31 @@ impl Hum {
 
     fn listen(&mut self, index: usize, heard: &impl Heard) {
         for (channel, search) in self.grids[index].searches.iter_mut().enumerate() {
+            let reference = channel.checked_sub(self.format.primaries);
             let signal =
-                if channel < self.format.primaries { heard.primary(channel) } else { heard.reference() };
+                reference.map_or_else(|| heard.primary(channel), |reference| heard.reference(reference));
             search.listen(signal, self.searching);
         }
-        let (primaries, reference) = self.grids[index].searches.split_at(self.format.primaries);
-        let in_reference = reference.first().and_then(|search| search.sighting);
+        let (primaries, references) = self.grids[index].searches.split_at(self.format.primaries);
+        let sightings = || references.iter().filter_map(|search| search.sighting);
+        let in_reference = sightings().find(|&sighting| self.follows(sighting)).or(sightings().next());
         let in_primary = primaries.iter().find_map(|search| search.sighting);
         // The reference's hum comes first. What else a primary shows is music, unless it is of the other grid.
         let hears_music = self.followed == Some(index) || self.tracker().is_some_and(Tracker::spares_music);
-        let is_vouched_for = self.followed.is_some() && self.is_shared && hears_music;
+        let is_vouched_for = self.tracker().is_some_and(|tracker| tracker.is_shared) && hears_music;
         let sighting =
             in_reference.filter(|_| !self.is_admitted()).or(in_primary.filter(|_| !is_vouched_for));
         let is_tried = self.followed.is_none() || self.seconds_followed() > TRIAL_SECONDS;
         if let Some(sighting) = sighting.filter(|&sighting| is_tried && !self.follows(sighting)) {
             self.grids[index].tracker.start(sighting);
-            (self.followed, self.ticks_followed, self.is_shared) = (Some(index), 0, false);
+            (self.followed, self.ticks_followed) = (Some(index), 0);
         }
-        self.is_shared |= in_reference.is_some_and(|sighting| self.follows(sighting));
+        let is_shown = in_reference.is_some_and(|sighting| self.follows(sighting));
         if let Some(hertz) = self.mains_hz().filter(|_| self.followed == Some(index)) {
-            let (seconds, witness) =
-                (self.seconds_followed(), if self.is_shared { Witness::Shares } else { self.witness });
+            let seconds = self.seconds_followed();
             let Grid { tracker, searches, .. } = &mut self.grids[index];
+            tracker.is_shared |= is_shown;
+            let witness = if tracker.is_shared { Witness::Shares } else { self.witness };
             let radians_per_sample = tracker.radians_per_sample();
             tracker.review(searches, Candidate { radians_per_sample, hertz, seconds, witness });
         }

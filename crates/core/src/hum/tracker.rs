@@ -19,7 +19,7 @@ use crate::{
     canceller::StreamFormat,
     mains::{
         FOLLOW_RANGE,
-        policy::{Verdict, Witness},
+        policy::Verdict,
         search::{Pace, Search},
     },
 };
@@ -34,12 +34,40 @@ const SETTLING_HOPS: u8 = 4;
 /// hum as it delays the rest, which one shared phase cannot.
 const OUT_OF_STEP_HOPS: u32 = 10;
 
+/// The work of a hop, which takes one tick for each stage.
+enum TrackerStage {
+    ReadReferences,
+    ReadPrimaries,
+    FollowPhase,
+    Forecast,
+}
+
+const STAGES: [TrackerStage; 4] = [
+    TrackerStage::ReadReferences,
+    TrackerStage::ReadPrimaries,
+    TrackerStage::FollowPhase,
+    TrackerStage::Forecast,
+];
+
 #[derive(Clone)]
 struct ChannelHum {
     bank: Bank,
     oscillator: Oscillator,
-    carry: Carry,
     admission: Admission,
+}
+
+impl ChannelHum {
+    fn reset(&mut self, is_reference: bool) {
+        self.bank.reset();
+        self.oscillator.reset();
+        self.admission.reset(is_reference);
+    }
+}
+
+#[derive(Clone)]
+struct ReferenceHum {
+    hum: ChannelHum,
+    hops_out_of_step: u32,
 }
 
 pub struct Tracker {
@@ -51,15 +79,16 @@ pub struct Tracker {
     /// The oscillator that is heard never jumps: it bends its frequency to meet each forecast.
     comb: Comb,
     played_radians: f64,
-    reference: Option<ChannelHum>,
+    references: Vec<ReferenceHum>,
     primaries: Vec<ChannelHum>,
+    /// One for each primary.
+    carries: Vec<Carry>,
     forecast: Vec<Packed>,
     tick: usize,
     trust: Trust,
-    /// Whether the reference has shown this hum.
-    is_shared: bool,
+    /// Whether a reference has shown this hum.
+    pub is_shared: bool,
     hops_stripped: u8,
-    hops_out_of_step: u32,
     pub rewired: bool,
 }
 
@@ -71,7 +100,6 @@ impl Tracker {
         let line = ChannelHum {
             bank: Bank::new(groups),
             oscillator: Oscillator::new(groups),
-            carry: Carry::new(groups),
             admission: Admission::new(groups),
         };
         Self {
@@ -82,14 +110,14 @@ impl Tracker {
             probe: Probe::new(audible, pace.longest_window()),
             comb: Comb::new(groups),
             played_radians: 0.0,
-            reference: format.has_reference().then(|| line.clone()),
+            references: vec![ReferenceHum { hum: line.clone(), hops_out_of_step: 0 }; format.references],
+            carries: vec![Carry::new(groups, format.references); format.primaries],
             primaries: vec![line; format.primaries],
             forecast: vec![Packed::ZERO; groups],
             tick: 0,
             trust: Trust::default(),
             is_shared: false,
             hops_stripped: 0,
-            hops_out_of_step: 0,
             rewired: false,
         }
     }
@@ -98,14 +126,13 @@ impl Tracker {
     pub fn start(&mut self, radians_per_sample: f64) {
         self.phase = GridPhase::new(radians_per_sample * self.pace.hop as f64, self.pace.hop_seconds);
         self.played_radians = radians_per_sample * self.lead() + self.phase.radians_per_hop;
-        for line in self.reference.iter_mut().chain(&mut self.primaries) {
-            line.bank.reset();
-            line.oscillator.reset();
-            line.carry.reset();
+        for reference in &mut self.references {
+            reference.hum.reset(true);
+            reference.hops_out_of_step = 0;
         }
-        self.reference.iter_mut().for_each(|line| line.admission.reset(true));
-        self.primaries.iter_mut().for_each(|line| line.admission.reset(false));
-        (self.tick, self.trust, self.hops_stripped, self.hops_out_of_step, self.rewired) = Default::default();
+        self.primaries.iter_mut().for_each(|line| line.reset(false));
+        self.carries.iter_mut().for_each(Carry::reset);
+        (self.tick, self.trust, self.is_shared, self.hops_stripped, self.rewired) = Default::default();
     }
 
     pub fn radians_per_sample(&self) -> f64 {
@@ -117,12 +144,15 @@ impl Tracker {
         !near || self.phase.frequency_variance() > LOST_FREQUENCY.powi(2)
     }
 
-    /// Goes on judging what is followed, from the records of the primaries and then the reference.
+    /// Goes on judging what is followed, from the records of the primaries and then the references.
     pub fn review(&mut self, searches: &mut [Search], candidate: Candidate) {
-        self.is_shared = candidate.witness == Witness::Shares;
-        for (line, search) in self.primaries.iter_mut().chain(&mut self.reference).zip(searches) {
+        for (line, search) in self.channels().zip(searches) {
             line.admission.review(search, candidate);
         }
+    }
+
+    fn channels(&mut self) -> impl Iterator<Item = &mut ChannelHum> {
+        self.primaries.iter_mut().chain(self.references.iter_mut().map(|reference| &mut reference.hum))
     }
 
     /// Whether the series has been found to be hum in any primary.
@@ -138,8 +168,8 @@ impl Tracker {
         self.primaries.iter().map(|line| line.admission.verdict)
     }
 
-    pub fn reference(&self) -> Option<&[f32; BLOCK]> {
-        self.reference.as_ref().map(|line| &line.oscillator.samples)
+    pub fn reference(&self, reference: usize) -> &[f32; BLOCK] {
+        &self.references[reference].hum.oscillator.samples
     }
 
     pub fn primary(&self, channel: usize) -> &[f32; BLOCK] {
@@ -153,33 +183,34 @@ impl Tracker {
 
     /// Does one tick's share of the work, and plays the next tick.
     pub fn end_tick(&mut self, heard: &impl Heard, learning: bool) {
-        match self.tick {
-            0 => self.read_reference(heard),
-            1 => self.read_primaries(heard),
-            2 => self.follow_phase(learning),
-            3 => self.forecast(heard, learning),
-            _ => {}
+        match STAGES.get(self.tick) {
+            Some(TrackerStage::ReadReferences) => self.read_references(heard),
+            Some(TrackerStage::ReadPrimaries) => self.read_primaries(heard),
+            Some(TrackerStage::FollowPhase) => self.follow_phase(learning),
+            Some(TrackerStage::Forecast) => self.forecast(heard, learning),
+            None => {}
         }
         self.tick = (self.tick + 1) % (self.pace.hop / BLOCK);
         if self.tick == 0 {
             self.measure_paths(heard);
         }
-        for line in self.reference.iter_mut().chain(&mut self.primaries) {
+        let references = self.references.iter_mut().map(|reference| &mut reference.hum);
+        for line in references.chain(&mut self.primaries) {
             line.oscillator.play_tick(&self.comb);
         }
     }
 
-    fn read_reference(&mut self, heard: &impl Heard) {
+    fn read_references(&mut self, heard: &impl Heard) {
         self.phase.advance();
         self.probe.tune(self.radians_per_sample(), self.pace.cycles);
-        if let Some(line) = &mut self.reference {
-            let samples = heard.reference().before(self.latency, self.probe.span());
+        for (index, ReferenceHum { hum: line, .. }) in self.references.iter_mut().enumerate() {
+            let samples = heard.reference(index).before(self.latency, self.probe.span());
             self.probe.measure(samples, self.phase.radians, line.bank.readings.push());
         }
     }
 
     fn read_primaries(&mut self, heard: &impl Heard) {
-        if self.reference.is_some() && self.hops_stripped < SETTLING_HOPS {
+        if !self.references.is_empty() && self.hops_stripped < SETTLING_HOPS {
             return;
         }
         for (channel, line) in self.primaries.iter_mut().enumerate() {
@@ -189,7 +220,7 @@ impl Tracker {
                 self.phase.radians,
                 reading,
             );
-            line.carry.take_from(reading);
+            self.carries[channel].take_from(reading);
             if heard.is_held(channel) {
                 line.bank.readings.forget();
             }
@@ -198,8 +229,8 @@ impl Tracker {
 
     fn follow_phase(&mut self, learning: bool) {
         let mut evidence = Evidence::default();
-        if let Some(reference) = &mut self.reference {
-            reference.bank.advance(learning, &mut evidence);
+        for reference in &mut self.references {
+            reference.hum.bank.advance(learning, &mut evidence);
         }
         // A loop or a note on the harmonics would draw the phase away from the grid that the reference shows.
         let has_a_say = |line: &ChannelHum| !(self.is_shared && line.admission.spares_music());
@@ -221,36 +252,7 @@ impl Tracker {
             (self.played_radians, self.phase.radians + self.phase.radians_per_hop * hops_ahead);
         self.comb.tune((end - start) / hop as f64);
         self.played_radians = end;
-        // Until it is known to be hum the reference is left as it is, so as not to upset the path filter for nothing.
-        let (is_hum, spares_music) = (self.is_admitted(), self.spares_music());
-        if let Some(reference) = &mut self.reference {
-            reference.bank.learn(learning, &self.phase_errors);
-            reference.bank.steady_part(&mut self.forecast);
-            reference.admission.admit(&mut self.forecast);
-            self.hops_out_of_step +=
-                u32::from(heard.is_out_of_step() && self.hops_out_of_step < OUT_OF_STEP_HOPS);
-            // Given the reference's hum, the path filter would cancel the spared lines with it.
-            if spares_music {
-                self.hops_out_of_step = 0;
-            }
-            if self.hops_out_of_step == OUT_OF_STEP_HOPS {
-                self.forecast.fill(Packed::ZERO);
-            } else if is_hum && self.primaries.iter().all(|line| line.carry.is_measured) {
-                self.hops_stripped = self.hops_stripped.saturating_add(1);
-                self.rewired |= self.hops_stripped == SETTLING_HOPS;
-            } else {
-                self.forecast.fill(Packed::ZERO);
-            }
-            for (channel, line) in self.primaries.iter_mut().enumerate() {
-                line.carry.carry(
-                    &reference.oscillator.gains,
-                    &self.forecast,
-                    heard.is_filtering(channel),
-                    &mut line.bank.carried,
-                );
-            }
-            reference.oscillator.aim(&self.forecast, start, hop);
-        }
+        self.strip_references(heard, learning, start);
         for line in &mut self.primaries {
             line.bank.learn(learning, &self.phase_errors);
             line.bank.forecast(hops_ahead as f32, &mut self.forecast);
@@ -259,12 +261,49 @@ impl Tracker {
         }
     }
 
+    /// Takes the steady hum out of each reference from the `start` phase on, and hands it over to the primaries.
+    fn strip_references(&mut self, heard: &impl Heard, learning: bool, start: f64) {
+        // Until it is known to be hum a reference is left as it is, so as not to upset the path filter for nothing.
+        let is_ready = self.is_admitted() && self.carries.iter().all(Carry::is_measured);
+        let (spares_music, mut is_any_stripped) = (self.spares_music(), false);
+        for (carry, line) in self.carries.iter_mut().zip(&self.primaries) {
+            carry.begin_hop(&line.bank.carried);
+        }
+        for (index, ReferenceHum { hum, hops_out_of_step }) in self.references.iter_mut().enumerate() {
+            hum.bank.learn(learning, &self.phase_errors);
+            hum.bank.steady_part(&mut self.forecast);
+            hum.admission.admit(&mut self.forecast);
+            *hops_out_of_step +=
+                u32::from(heard.is_out_of_step(index) && *hops_out_of_step < OUT_OF_STEP_HOPS);
+            // Given the reference's hum, the path filter would cancel the spared lines with it.
+            if spares_music {
+                *hops_out_of_step = 0;
+            }
+            if is_ready && *hops_out_of_step < OUT_OF_STEP_HOPS {
+                is_any_stripped = true;
+            } else {
+                self.forecast.fill(Packed::ZERO);
+            }
+            for (channel, (carry, line)) in self.carries.iter().zip(&mut self.primaries).enumerate() {
+                if heard.is_filtering(channel, index) {
+                    carry.carry(index, [&hum.oscillator.gains, &self.forecast], &mut line.bank.carried);
+                }
+            }
+            hum.oscillator.aim(&self.forecast, start, self.pace.hop);
+        }
+        if is_any_stripped {
+            self.hops_stripped = self.hops_stripped.saturating_add(1);
+            self.rewired |= self.hops_stripped == SETTLING_HOPS;
+        }
+    }
+
     fn measure_paths(&mut self, heard: &impl Heard) {
         let radians = self.radians_per_sample();
-        for (channel, line) in self.primaries.iter_mut().enumerate() {
-            let partitions =
-                heard.path(channel).map(|(lag, taps)| (radians * (lag as f64 - self.latency as f64), taps));
-            line.carry.measure(self.probe.comb(), partitions);
+        for (channel, carry) in self.carries.iter_mut().enumerate() {
+            for reference in 0..self.references.len() {
+                let with_phase = |(lag, taps)| (radians * (lag as f64 - self.latency as f64), taps);
+                carry.measure(reference, self.probe.comb(), heard.path(channel, reference).map(with_phase));
+            }
         }
     }
 }

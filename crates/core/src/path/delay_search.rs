@@ -11,6 +11,8 @@ use unhum_dsp::{
     spectrum_history::SpectrumHistory,
 };
 
+use super::framing::memory;
+
 /// Above one because frames overlap by three quarters.
 pub const UNRELATED_SCORE: f32 = 1.9;
 /// Bins looked at, in sixteens. Neighbours say much the same, so only every other one is taken.
@@ -25,7 +27,7 @@ pub struct Coherence {
 
 impl Coherence {
     /// λ. Longer sees fainter paths; shorter lets go of a cured one sooner, and bears more drift.
-    pub const MEMORY: f32 = 0.975;
+    pub const MEMORY: f32 = memory(0.84);
     pub const NONE: Self = Self { cross: Packed::ZERO, variance: [0.0; LANES] };
 
     /// Takes in a frame, and returns `|C|²` and `V`.

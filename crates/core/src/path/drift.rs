@@ -1,23 +1,25 @@
 //! Follows a delay that keeps growing or shrinking, as it does between two clocks.
 
+use super::framing::{hops, memory};
+
 /// The spread of the drift between two ordinary clocks.
 const USUAL_DRIFT: f64 = 200e-6;
-/// Less than this is left to ordinary learning, once it has been followed for the trial's steps.
+/// Less than this is left to ordinary learning, once it has been followed for the trial's time.
 const SMALLEST_DRIFT: f64 = 0.2e-6;
-const TRIAL_STEPS: u32 = 50;
+const TRIAL: u32 = hops(1.05);
 /// Nothing that a crystal does comes near this.
 const LARGEST_DRIFT: f64 = 1000e-6;
-/// How long a slip of one sign is remembered, as the share kept in each step.
-const MEMORY: f64 = 0.95;
+/// How long a slip of one sign is remembered.
+const MEMORY: f64 = memory(0.42) as f64;
 /// How far the summed slip must stand out, in power, from its own scatter and from its variance.
 /// Lower finds drift sooner, and more often where there is none.
 const BIAS_OVER_SCATTER: f64 = 12.0;
 const BIAS_OVER_VARIANCE: f64 = 30.0;
-/// The share of a standing slip, in power, that is taken for a wrong position in each step.
+/// The share of a standing slip, in power, that is taken for a wrong position in each hop.
 const SLIP_REOPENING: f64 = 0.1;
 /// The share that is taken for a wrong rate.
 const RATE_REOPENING: f64 = 0.001;
-/// How far the drift itself moves in a step, as clocks warm up.
+/// How far the drift itself moves in a hop, as clocks warm up.
 const RATE_WANDER: f64 = 1e-8;
 
 /// A Kalman filter on the slip between a filter and the true path, and on its rate.
@@ -25,7 +27,7 @@ const RATE_WANDER: f64 = 1e-8;
 /// It stays out of the way until the slip keeps one sign for longer than chance allows.
 #[derive(Clone, Default)]
 pub struct Drift {
-    /// Samples of delay gained in each step.
+    /// Samples of delay gained in each hop.
     rate: f64,
     slip_variance: f64,
     covariance: f64,
@@ -35,11 +37,11 @@ pub struct Drift {
     scatter: f64,
     weight: f64,
     following: bool,
-    steps: u32,
+    hops: u32,
 }
 
 impl Drift {
-    /// Takes the slip measured over a step of `hop` samples, and the inverse of its variance.
+    /// Takes the slip measured over a `hop` of so many samples, and the inverse of its variance.
     /// Returns by how many samples to slide the filter.
     pub fn observe(&mut self, slip: f64, information: f64, hop: f64) -> f64 {
         let pull = slip * information;
@@ -54,14 +56,14 @@ impl Drift {
                 *self =
                     Self { following: true, rate_variance: (USUAL_DRIFT * hop).powi(2), ..Self::default() };
             }
-            self.steps = 0;
+            self.hops = 0;
             self.slip_variance += mean_slip.powi(2) * SLIP_REOPENING;
             self.rate_variance += mean_slip.powi(2) * RATE_REOPENING;
         }
         if !self.following {
             return 0.0;
         }
-        self.steps = self.steps.saturating_add(1);
+        self.hops = self.hops.saturating_add(1);
         self.slip_variance += 2.0 * self.covariance + self.rate_variance;
         self.covariance += self.rate_variance;
         self.rate_variance += (RATE_WANDER * hop).powi(2);
@@ -72,15 +74,14 @@ impl Drift {
         self.rate_variance -= self.covariance.powi(2) * information * kept;
         self.slip_variance *= kept;
         self.covariance *= kept;
-        if self.steps > TRIAL_STEPS
-            && self.rate.powi(2) < 4.0 * self.rate_variance + (SMALLEST_DRIFT * hop).powi(2)
+        if self.hops > TRIAL && self.rate.powi(2) < 4.0 * self.rate_variance + (SMALLEST_DRIFT * hop).powi(2)
         {
             *self = Self::default();
         }
         self.rate + correction
     }
 
-    /// Samples of delay gained in each step. Zero while no drift is followed.
+    /// Samples of delay gained in each hop. Zero while no drift is followed.
     pub fn rate(&self) -> f64 {
         self.rate
     }

@@ -11,10 +11,26 @@ const LONGEST_DELAY_SECONDS: f64 = 1.03;
 pub const OVERLAP: usize = 4;
 /// The most partitions in use at once, at any rate.
 const MOST_PARTITIONS: usize = 31;
-/// A span of partitions is steered from the lags at both ends of each.
+/// A span of partitions is learnt from the lags at both ends of each.
 pub const MOST_LAGS: usize = MOST_PARTITIONS + 1;
 
-/// The filter is cut into partitions of one hop, and is steered once in every hop.
+/// The hops in a time. At audio rates a hop is within a quarter of its ideal. Under 5 kHz it cannot be, and all
+/// times stretch with it, as the statistics need a number of frames.
+pub const fn hops(seconds: f64) -> u32 {
+    (seconds / HOP_SECONDS + 0.5) as u32
+}
+
+/// The share of the way that a running mean with this time constant goes in a hop.
+pub const fn pace(seconds: f64) -> f32 {
+    (HOP_SECONDS / seconds) as f32
+}
+
+/// The share of itself that it keeps.
+pub const fn memory(seconds: f64) -> f32 {
+    (1.0 - HOP_SECONDS / seconds) as f32
+}
+
+/// The filter is cut into partitions of one hop, and learns once in every hop.
 #[derive(Clone, Copy, Debug)]
 pub struct Framing {
     pub hop: usize,

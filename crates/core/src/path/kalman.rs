@@ -1,12 +1,12 @@
-//! A Kalman filter in every bin, on how the taps are wrong.
+//! A Kalman filter in every bin, on how the taps of all references are wrong.
 //!
-//! The error in a bin is taken as `E = Σ xₗ·wₗ + S`, with `xₗ` the reference `l` hops ago and `S` the
+//! The error in a bin is taken as `E = Σ xₗ·wₗ + S`, with `xₗ` one reference at one lag and `S` the
 //! wanted signal. The estimate of `w` is handed on to the taps at once, so only its covariance `P` is
 //! kept: `k = P·conj(x)`, `s = R + x·k`, `w = k·E/s`, `P −= k·kᴴ/s`.
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use unhum_dsp::{
     lanes::{LANES, Lane, Packed, TINY, load, splat},
@@ -14,104 +14,71 @@ use unhum_dsp::{
 };
 
 use super::{
-    framing::{Framing, MOST_LAGS},
-    misalignment::Misalignment,
-    reference::ReferenceSpectra,
-    residual::Residual,
-    span::LagPlan,
-    tones::Tones,
+    branch::Branch, framing::Framing, misalignment::Excitation, reference::ReferenceSpectra,
+    residual::Residual, states::States,
 };
 
 /// `R` over the power around a cell. More learns deeper under music; less learns a room sooner.
-const CAUTION: f32 = 2.5;
+const MEASUREMENT_NOISE: f32 = 2.5;
 /// The share of `k·kᴴ/s` that is taken off `P`. It is below one because frames overlap.
 const CERTAINTY_GAINED: f32 = 0.8;
-/// The share by which the variance grows in a hop. More follows slow changes; less cancels deeper.
-const FORGETTING: f32 = 2e-3;
 /// The diagonal grows by this share in a hop, which keeps `P` positive through f32's rounding.
 const ROUNDING: f32 = 1e-5;
-/// How quickly `doubt` follows, in a hop.
-const DOUBT_PACE: f32 = 0.2;
-/// The share of its blame that a lag's variance is raised to, and how much of the way in a hop.
-const BLAME_BELIEVED: f32 = 0.6;
-const BLAME_PACE: f32 = 0.3;
 
 pub struct Kalman {
     level: Level,
     groups: usize,
-    /// For each group of bins, the lower triangle of `P`, row by row.
+    pub states: States,
+    /// `P` for each group of bins.
     covariances: Vec<Packed>,
     stride: usize,
     spare: Vec<Packed>,
-    /// For each lag, the spectrum of `w`.
+    /// For each state, the spectrum of `w`.
     changes: Vec<Packed>,
-    /// The variance of one tap along what the reference really does: `x·k / |x|²`, smoothed.
-    pub doubt: Vec<Lane>,
-    pub misalignment: Misalignment,
-    pub tones: Tones,
     /// `conj(x)` and `k` of the group in hand.
-    history: [Packed; MOST_LAGS],
-    gains: [Packed; MOST_LAGS],
-}
-
-const fn triangle(rows: usize) -> usize {
-    rows * (rows + 1) / 2
+    regressors: Vec<Packed>,
+    gains: Vec<Packed>,
+    /// For each reference, how strongly it sounds in that group, and its part of `x·k`.
+    excitations: Vec<(Excitation, Lane)>,
 }
 
 impl Kalman {
-    pub fn new(framing: Framing) -> Self {
+    pub fn new(framing: Framing, references: usize) -> Self {
         let (groups, lags) = (framing.frame_groups(), framing.longest_span + 1);
         // Odd strides keep the rows from falling into the same sets of the cache.
-        let stride = triangle(lags) | 1;
+        let stride = States::most_cells(references * lags) | 1;
         Self {
             level: simd::level(),
             groups,
+            states: States::new(references, lags),
             covariances: vec![Packed::ZERO; groups * stride],
             stride,
             spare: vec![Packed::ZERO; stride],
-            changes: vec![Packed::ZERO; lags * (groups + 1)],
-            doubt: vec![[0.0; LANES]; groups],
-            misalignment: Misalignment::new(groups),
-            tones: Tones::new(groups),
-            history: [Packed::ZERO; MOST_LAGS],
-            gains: [Packed::ZERO; MOST_LAGS],
+            changes: vec![Packed::ZERO; references * lags * (groups + 1)],
+            regressors: vec![Packed::ZERO; references * lags],
+            gains: vec![Packed::ZERO; references * lags],
+            excitations: vec![(Excitation::default(), [0.0; LANES]); references],
         }
     }
 
+    /// Every group must be learnt once each time that the states are arranged.
     pub fn learn(
         &mut self,
         groups: Range<usize>,
-        plan: &LagPlan,
-        source: &ReferenceSpectra,
+        branches: &mut [Branch],
+        references: &[ReferenceSpectra],
         residual: &Residual,
     ) {
         for group in groups {
-            if plan.lags != plan.lags_before {
-                self.move_lags(group, &plan.lags_before, &plan.lags);
-            }
-            dispatch!(self.level, simd => self.learn_group(simd, group, plan, source, residual));
+            self.states
+                .rearrange(&mut self.covariances[group * self.stride..][..self.stride], &mut self.spare);
+            dispatch!(self.level, simd => self.learn_group(simd, group, branches, references, residual));
         }
     }
 
-    /// What was learnt in this hop for the `index`th lag.
-    pub fn change(&self, index: usize) -> &[Packed] {
-        &self.changes[index * (self.groups + 1)..][..self.groups]
-    }
-
-    /// Keeps the covariance of the lags that stay. New ones start at zero, and take their blame whole.
-    fn move_lags(&mut self, group: usize, before: &Range<usize>, after: &Range<usize>) {
-        let covariance = &mut self.covariances[group * self.stride..][..self.stride];
-        if before.start == after.start {
-            covariance[triangle(before.len().min(after.len()))..triangle(after.len())].fill(Packed::ZERO);
-            return;
-        }
-        self.spare[..triangle(before.len())].copy_from_slice(&covariance[..triangle(before.len())]);
-        covariance[..triangle(after.len())].fill(Packed::ZERO);
-        let first = before.start.max(after.start);
-        for lag in first..before.end.min(after.end) {
-            let row = &self.spare[triangle(lag - before.start)..][first - before.start..=lag - before.start];
-            covariance[triangle(lag - after.start) + first - after.start..][..row.len()].copy_from_slice(row);
-        }
+    /// What was learnt in this hop for the `index`th lag of a reference.
+    pub fn change(&self, reference: usize, index: usize) -> &[Packed] {
+        &self.changes[self.states.rows_of(reference)[index] * (self.groups + 1)..][..self.groups]
     }
 
     #[simd]
@@ -119,94 +86,105 @@ impl Kalman {
         &mut self,
         simd: S,
         group: usize,
-        plan: &LagPlan,
-        source: &ReferenceSpectra,
+        branches: &mut [Branch],
+        references: &[ReferenceSpectra],
         residual: &Residual,
     ) {
-        let count = plan.lags.len();
-        let mut energy = splat(simd, TINY);
-        for (past, lag) in self.history.iter_mut().zip(plan.lags.clone()) {
-            let cell = source.frames.aged(lag)[group].load(simd);
-            energy += cell.power();
-            *past = cell.conj().pack();
+        for (reference, (branch, spectra)) in branches.iter_mut().zip(references).enumerate() {
+            if branch.is_learning() {
+                self.predict(simd, group, reference, branch, spectra, residual);
+            } else {
+                self.states.rows_of(reference).iter().for_each(|&row| self.regressors[row] = Packed::ZERO);
+            }
         }
-        let lately = energy * (1.0 / count as f32);
-        let usually = load(simd, &source.mean_power[group]).max(lately);
-        let doubt = self.reopen(simd, group, plan, residual, lately, usually);
+        self.find_gains(simd, group);
 
-        let expected = self.find_gains(simd, group, count);
-        let measured = expected.abs() / energy;
-        self.doubt[group] = (measured - doubt).mul_add(lately / usually * DOUBT_PACE, doubt).to_array();
-        let spread = load(simd, &residual.power[group]).mul_add(CAUTION, expected);
-        let trust = expected.simd_gt(0.0).select(spread.recip(), splat(simd, 0.0));
+        let mut expected = splat(simd, 0.0);
+        for (reference, (_, own)) in self.excitations.iter_mut().enumerate() {
+            let mut sum = splat(simd, 0.0);
+            for &row in self.states.rows_of(reference) {
+                sum += self.gains[row].load(simd).dot(self.regressors[row].load(simd));
+            }
+            (*own, expected) = (sum.to_array(), expected + sum);
+        }
+        for (branch, (excitation, own)) in branches.iter_mut().zip(&self.excitations) {
+            if branch.is_learning() {
+                // The errors of references that are alike cancel, and then only their sum matters.
+                branch.misalignment.observe(
+                    simd,
+                    group,
+                    excitation,
+                    load(simd, own).abs().min(expected.abs()),
+                );
+            }
+        }
+        let innovation_power = load(simd, &residual.power[group]).mul_add(MEASUREMENT_NOISE, expected);
+        let weight = expected.simd_gt(0.0).select(innovation_power.recip(), splat(simd, 0.0));
 
-        let (covariance, gains) = (&mut self.covariances[group * self.stride..], &self.gains[..count]);
-        let error = residual.error[group].load(simd);
-        for (row, gain) in gains.iter().enumerate() {
-            let gain = gain.load(simd).scaled(trust);
-            self.changes[row * (self.groups + 1) + group] = (gain * error).pack();
+        let (covariance, error) =
+            (&mut self.covariances[group * self.stride..], residual.error[group].load(simd));
+        for (index, (row, gain)) in self.states.rows.iter().zip(&self.gains).enumerate() {
+            let gain = gain.load(simd).scaled(weight);
+            self.changes[index * (self.groups + 1) + group] = (gain * error).pack();
             let loss = gain.scaled(-CERTAINTY_GAINED);
-            for (cell, other) in covariance[triangle(row)..][..=row].iter_mut().zip(gains) {
+            for (cell, other) in covariance[row.offset..].iter_mut().zip(&self.gains[row.block_start..=index])
+            {
                 *cell = cell.load(simd).plus_product(loss, other.load(simd).conj()).pack();
             }
         }
     }
 
-    /// Raises the variance of each lag toward its blame, and returns the doubt that follows.
+    /// The prediction step for one reference's states: reads their `x`, and adds their process noise.
     #[inline(always)]
-    fn reopen<S: Simd>(
+    fn predict<S: Simd>(
         &mut self,
         simd: S,
         group: usize,
-        plan: &LagPlan,
+        reference: usize,
+        branch: &mut Branch,
+        spectra: &ReferenceSpectra,
         residual: &Residual,
-        lately: f32x16<S>,
-        usually: f32x16<S>,
-    ) -> f32x16<S> {
-        let whole = self.misalignment.whole(group, load(simd, &residual.power[group]), lately, usually);
-        // A tone can be cancelled from any lag, so the first two take its blame.
-        let tones = load(simd, &self.tones.blame[group]);
-        let doubt = load(simd, &self.doubt[group]);
-        let forgotten = doubt.min(whole) * FORGETTING;
-        let mut added = splat(simd, 0.0);
-        for (row, (lag, &blame)) in plan.lags.clone().zip(&plan.blame).enumerate() {
-            let blamed = whole * if row < 2 { tones.max(blame) } else { splat(simd, blame) };
-            let is_new = !plan.lags_before.contains(&lag);
-            let reopened =
-                if is_new { blamed } else { (blamed * BLAME_BELIEVED - doubt).max(0.0) * BLAME_PACE };
-            let variance = &mut self.covariances[group * self.stride + triangle(row) + row].re;
-            *variance =
-                load(simd, variance).max(0.0).mul_add(1.0 + ROUNDING, reopened + forgotten).to_array();
-            added += reopened;
+    ) {
+        let (states, mut energy) = (&self.states, splat(simd, TINY));
+        let rows = states.rows_of(reference);
+        for (&row, lag) in rows.iter().zip(branch.span.lags.clone()) {
+            let cell = spectra.frames.aged(lag)[group].load(simd);
+            energy += cell.power();
+            self.regressors[row] = cell.conj().pack();
         }
-        added.mul_add(1.0 / plan.lags.len() as f32, doubt)
+        let excitation = &mut self.excitations[reference].0;
+        *excitation = Excitation::new(energy, rows.len(), load(simd, &spectra.mean_power[group]));
+        let (power, tones) =
+            (load(simd, &residual.power[group]), load(simd, &branch.tones.coherent_shares[group]));
+        let covariance = &mut self.covariances[group * self.stride..];
+        branch.misalignment.add_process_noise(
+            group,
+            excitation,
+            &branch.span,
+            [power, tones],
+            #[inline(always)]
+            |index, noise| {
+                let variance = &mut covariance[states.diagonal(rows[index])].re;
+                *variance = load(simd, variance).max(0.0).mul_add(1.0 + ROUNDING, noise).to_array();
+            },
+        );
     }
 
-    /// Works out `k` from the lower triangle alone, and returns `x·k`.
+    /// Works out `k` from the lower triangles alone.
     #[inline(always)]
-    fn find_gains<S: Simd>(&mut self, simd: S, group: usize, count: usize) -> f32x16<S> {
+    fn find_gains<S: Simd>(&mut self, simd: S, group: usize) {
         let covariance = &self.covariances[group * self.stride..];
-        let (history, gains) = (&self.history[..count], &mut self.gains[..count]);
-        for row in 0..count {
-            let (cells, own) = (&covariance[triangle(row)..][..=row], history[row].load(simd));
-            let mut sum = own.scaled(load(simd, &cells[row].re));
-            for ((cell, past), gain) in cells[..row].iter().zip(history).zip(&mut *gains) {
+        for (index, row) in self.states.rows.iter().enumerate() {
+            let (earlier, own) = (row.block_start..index, self.regressors[index].load(simd));
+            let cells = &covariance[row.offset..][..=earlier.len()];
+            let mut sum = own.scaled(load(simd, &cells[earlier.len()].re));
+            let others = self.regressors[earlier.clone()].iter().zip(&mut self.gains[earlier]);
+            for (cell, (regressor, gain)) in cells.iter().zip(others) {
                 let cell = cell.load(simd);
-                sum = sum.plus_product(cell, past.load(simd));
+                sum = sum.plus_product(cell, regressor.load(simd));
                 *gain = gain.load(simd).plus_product(cell.conj(), own).pack();
             }
-            gains[row] = sum.pack();
+            self.gains[index] = sum.pack();
         }
-        let mut expected = splat(simd, 0.0);
-        for (gain, past) in gains.iter().zip(history) {
-            expected += gain.load(simd).dot(past.load(simd));
-        }
-        expected
-    }
-
-    /// The covariances need no clearing, as every lag is then new.
-    pub fn reset(&mut self) {
-        self.doubt.fill([0.0; LANES]);
-        self.misalignment.reset();
     }
 }

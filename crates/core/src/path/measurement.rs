@@ -4,8 +4,12 @@ use std::ops::Range;
 
 use unhum_dsp::level::energy;
 
-use super::{framing::Framing, span::FAR_SIGNIFICANCE, taps::Taps};
-use crate::path::delay_search::{Arrival, DelaySearch};
+use super::{
+    delay_search::{Arrival, DelaySearch},
+    framing::Framing,
+    span::FAR_SIGNIFICANCE,
+    taps::Taps,
+};
 
 const PIECES_PER_PARTITION: usize = 16;
 /// The path ends where it has fallen this far in power, or into the noise of the estimate.
@@ -14,9 +18,9 @@ const OVER_NOISE: f32 = 4.0;
 
 /// A reference counts as late if this share of the residual comes hops before it.
 const LATE_SHARE: f32 = 0.08;
-/// It takes more within a hop of the filter's own errors, or where the filter pays, as it does on tones.
+/// It takes more within a hop of the filter's own errors, or where the filter helps, as it does on tones.
 const DOUBTFUL_LATE_SHARE: f32 = 0.25;
-/// A finding is reported once this many more surveys have seen it than not, and is forgotten as it
+/// A finding is reported once this many more measurements have seen it than not, and is forgotten as it
 /// was earned, over no more than the most.
 const LEAST_CREDIT: u32 = 4;
 const MOST_CREDIT: u32 = 300;
@@ -48,8 +52,6 @@ impl Claim {
 pub struct Measurement {
     path: Claim,
     late: Claim,
-    /// While it does, what the reference hears late says nothing of the noise.
-    pub may_hear_leak: bool,
     piece: usize,
     energies: Vec<f32>,
 }
@@ -59,7 +61,6 @@ impl Measurement {
         Self {
             path: Claim::default(),
             late: Claim::default(),
-            may_hear_leak: false,
             piece: framing.hop / PIECES_PER_PARTITION,
             energies: vec![0.0; framing.partitions * PIECES_PER_PARTITION],
         }
@@ -72,33 +73,30 @@ impl Measurement {
         }
     }
 
-    /// Call once all of `span` has been measured.
-    pub fn conclude(
-        &mut self,
-        span: &Range<usize>,
-        taps: &Taps,
-        delay_search: &DelaySearch,
-        drift_per_hop: f64,
-        paying: bool,
-    ) {
+    /// A reference that `may_hear_leak` says nothing of the noise by being late.
+    pub fn conclude_lateness(&mut self, delay_search: &DelaySearch, helps: bool, may_hear_leak: bool) {
         let hop = (self.piece * PIECES_PER_PARTITION) as f64;
         let stands = |(lag, arrival): (f32, Arrival), least_share: f32| {
             (lag < 0.0 && arrival.significance > FAR_SIGNIFICANCE && arrival.share > least_share)
                 .then_some(lag)
         };
-        let far =
-            stands(delay_search.strongest_late(), if paying { DOUBTFUL_LATE_SHARE } else { LATE_SHARE })
-                .filter(|&lag| lag < -1.5);
-        let late = far.or(stands(delay_search.strongest(), DOUBTFUL_LATE_SHARE).filter(|_| !paying));
-        let late = late.filter(|_| !self.may_hear_leak);
+        let far = stands(delay_search.strongest_late(), if helps { DOUBTFUL_LATE_SHARE } else { LATE_SHARE })
+            .filter(|&lag| lag < -1.5);
+        let late = far.or(stands(delay_search.strongest(), DOUBTFUL_LATE_SHARE).filter(|_| !helps));
+        let late = late.filter(|_| !may_hear_leak);
         self.late.review(late.map(|lag| PathFacts { lag: f64::from(lag) * hop, ..PathFacts::default() }));
+    }
+
+    /// Call once all of `span` has been measured.
+    pub fn conclude_path(&mut self, span: &Range<usize>, taps: &Taps, drift_per_hop: f64, helps: bool) {
+        let hop = (self.piece * PIECES_PER_PARTITION) as f64;
         let drift = (drift_per_hop != 0.0).then_some(drift_per_hop / hop);
         let path =
             |lags: Range<usize>| PathFacts { lag: lags.start as f64, length: Some(lags.len() as f64), drift };
-        self.path.review(self.extent(span, taps).filter(|_| paying).map(path));
+        self.path.review(self.extent(span, taps).filter(|_| helps).map(path));
     }
 
-    pub fn found(&self) -> Option<PathFacts> {
+    pub fn facts(&self) -> Option<PathFacts> {
         [self.late, self.path].into_iter().find(|claim| claim.credit >= LEAST_CREDIT).map(|claim| claim.found)
     }
 

@@ -1,4 +1,4 @@
-//! The reference in every form that the filters need, worked out once for all channels.
+//! One reference in every form that the filters need, worked out once for all channels.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -13,11 +13,11 @@ use unhum_dsp::{
     spectrum_history::SpectrumHistory,
 };
 
-use super::framing::{Framing, OVERLAP};
+use super::framing::{Framing, OVERLAP, hops};
 use crate::path::delay_search::Sampled;
 
-/// Hops over which the mean power is taken: long enough to bridge the pauses of a loudspeaker.
-const POWER_HOPS: f32 = 100.0;
+/// The power is a mean over this time: long enough to bridge the pauses of a loudspeaker.
+const POWER_MEAN: u32 = hops(2.1);
 
 pub struct ReferenceSpectra {
     level: Level,
@@ -29,7 +29,7 @@ pub struct ReferenceSpectra {
     pub blocks: SpectrumHistory,
     /// Spectra of windowed frames, for learning.
     pub frames: SpectrumHistory,
-    /// The same with every cell scaled to a magnitude near one, whole and as the scouts sample them.
+    /// The same with every cell scaled to a magnitude near one, whole and as the delay search samples them.
     pub whitened: Vec<Packed>,
     pub sampled: Sampled,
     pub mean_power: Vec<Lane>,
@@ -94,7 +94,7 @@ impl ReferenceSpectra {
             &self.window,
             self.frames.push(),
         );
-        self.hops_heard = POWER_HOPS.min(self.hops_heard + 1.0);
+        self.hops_heard = (POWER_MEAN as f32).min(self.hops_heard + 1.0);
         dispatch!(self.level, simd => self.whiten(simd));
         self.sampled.push(&self.whitened);
     }

@@ -1,64 +1,119 @@
-//! Cuts the steering of one hop into small tasks, so that no callback gets more than its share.
+//! Cuts the learning of one hop into small tasks, so that no callback gets more than its share.
 
-use super::framing::{Framing, OVERLAP};
+use super::{
+    branch::Branch,
+    framing::{Framing, OVERLAP},
+};
 
-/// Groups of bins learnt in one task, which then takes about as long as an FFT at the longest span.
+/// Groups of bins learnt in one task, which then takes about as long as an FFT for each block of the covariance.
 pub const GROUPS_PER_TASK: usize = 2;
 
-/// In the order in which they are done. Most come once for each partition, lag or run of bins.
+/// In the order in which they are done.
 #[derive(Clone, Copy)]
 pub enum Task {
-    Predict,
+    /// Predicts one hop of the frame again, with the present taps.
+    Predict {
+        reference: usize,
+        age: usize,
+    },
     Weigh,
-    FollowDrift,
-    DelaySearch,
-    Learn,
-    Revise,
-    Slide,
-    Publish,
-    Measurement,
-    Conclude,
+    FollowDrift {
+        reference: usize,
+    },
+    SearchDelay {
+        reference: usize,
+    },
+    Learn {
+        first_group: usize,
+    },
+    Revise {
+        reference: usize,
+        lag: usize,
+    },
+    Slide {
+        reference: usize,
+        partition: usize,
+    },
+    Publish {
+        reference: usize,
+        partition: usize,
+    },
+    Measure {
+        reference: usize,
+        partition: usize,
+    },
+    Conclude {
+        reference: usize,
+    },
 }
 
 pub struct Schedule {
-    counts: [(Task, usize); 10],
-    total: usize,
-    done: usize,
-    /// The next task: its place in `counts`, and which of its kind it is.
-    kind: usize,
-    index: usize,
+    framing: Framing,
+    tasks: Vec<Task>,
+    /// What a `Learn` costs, where every other task costs one.
+    learning_cost: usize,
+    total_cost: usize,
+    next: usize,
+    spent: usize,
 }
 
 impl Schedule {
-    pub const EMPTY: Self = Self { counts: [(Task::Predict, 0); 10], total: 0, done: 0, kind: 0, index: 0 };
-
-    pub fn new(framing: Framing, partitions: usize, learning: bool, surveying: bool) -> Self {
-        let (listen, learn) = (usize::from(learning), usize::from(learning && partitions > 0));
-        let counts = [
-            (Task::Predict, learn * OVERLAP),
-            (Task::Weigh, listen),
-            (Task::FollowDrift, learn),
-            (Task::DelaySearch, listen),
-            (Task::Learn, learn * framing.frame_groups() / GROUPS_PER_TASK),
-            (Task::Revise, learn * (partitions + 1)),
-            (Task::Slide, partitions),
-            (Task::Publish, partitions),
-            (Task::Measurement, usize::from(surveying) * partitions),
-            (Task::Conclude, usize::from(surveying)),
-        ];
-        Self { counts, total: counts.iter().map(|(_, count)| count).sum(), ..Self::EMPTY }
+    pub fn new(framing: Framing, references: usize) -> Self {
+        let most = references * (OVERLAP + 4 * (framing.longest_span + 1)) + framing.frame_groups();
+        Self { framing, tasks: Vec::with_capacity(most), learning_cost: 1, total_cost: 0, next: 0, spent: 0 }
     }
 
-    /// The next task and its index, if one is due by the end of `part` of so many `parts` of the hop.
-    pub fn due(&mut self, part: usize, parts: usize) -> Option<(Task, usize)> {
-        if (self.done + 1) * parts > self.total * part {
-            return None;
+    /// `blocks` is the size of the covariance, or `None` in a hop in which nothing is learnt.
+    pub fn plan(&mut self, branches: &[Branch], blocks: Option<usize>, measuring: bool) {
+        self.clear();
+        let (tasks, all) = (&mut self.tasks, || branches.iter().enumerate());
+        let partitions = || {
+            all()
+                .flat_map(|(reference, branch)| branch.span.partitions.clone().map(move |at| (reference, at)))
+        };
+        if let Some(blocks) = blocks {
+            let listening = || all().filter(|(_, branch)| !branch.is_paused);
+            let learning =
+                || listening().filter(|(_, branch)| !branch.span.is_asleep()).map(|(index, _)| index);
+            tasks.extend(
+                learning()
+                    .flat_map(|reference| (0..OVERLAP).map(move |age| Task::Predict { reference, age })),
+            );
+            tasks.push(Task::Weigh);
+            tasks.extend(learning().map(|reference| Task::FollowDrift { reference }));
+            tasks.extend(listening().map(|(reference, _)| Task::SearchDelay { reference }));
+            let groups = if blocks > 0 { self.framing.frame_groups() } else { 0 };
+            tasks.extend((0..groups).step_by(GROUPS_PER_TASK).map(|first_group| Task::Learn { first_group }));
+            for (reference, branch) in all() {
+                tasks.extend(branch.span.lags.clone().map(|lag| Task::Revise { reference, lag }));
+            }
+            self.learning_cost = blocks;
         }
-        while self.index == self.counts[self.kind].1 {
-            (self.kind, self.index) = (self.kind + 1, 0);
+        tasks.extend(partitions().map(|(reference, partition)| Task::Slide { reference, partition }));
+        tasks.extend(partitions().map(|(reference, partition)| Task::Publish { reference, partition }));
+        if measuring {
+            tasks.extend(partitions().map(|(reference, partition)| Task::Measure { reference, partition }));
+            tasks.extend(all().map(|(reference, _)| Task::Conclude { reference }));
         }
-        self.done += 1;
-        self.index += 1;
-        Some((self.counts[self.kind].0, self.index - 1))
+        self.total_cost = self.tasks.iter().map(|&task| self.cost(task)).sum();
+    }
+
+    fn cost(&self, task: Task) -> usize {
+        if let Task::Learn { .. } = task { self.learning_cost } else { 1 }
+    }
+
+    /// The next task, if one is due by the end of `part` of so many `parts` of the hop.
+    pub fn due(&mut self, part: usize, parts: usize) -> Option<Task> {
+        let task = *self.tasks.get(self.next)?;
+        let spent = self.spent + self.cost(task);
+        (spent * parts <= self.total_cost * part).then(|| {
+            (self.next, self.spent) = (self.next + 1, spent);
+            task
+        })
+    }
+
+    pub fn clear(&mut self) {
+        self.tasks.clear();
+        (self.next, self.spent) = (0, 0);
     }
 }

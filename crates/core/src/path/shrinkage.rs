@@ -26,8 +26,8 @@ impl Shrinkage {
     }
 
     /// Takes the variance of a tap in each bin of a frame, which has twice the bins of a partition.
-    pub fn set_misalignment(&mut self, doubt: &[Lane]) {
-        dispatch!(self.level, simd => halve(simd, doubt, &mut self.certainty));
+    pub fn set_misalignment(&mut self, variance: &[Lane]) {
+        dispatch!(self.level, simd => halve(simd, variance, &mut self.certainty));
     }
 
     /// Shrinks a partition's spectrum in place, and returns the share of it that was kept.
@@ -55,8 +55,8 @@ impl Shrinkage {
 }
 
 #[simd]
-fn halve<S: Simd>(simd: S, doubt: &[Lane], certainty: &mut [Lane]) {
-    for (certainty, pair) in certainty.iter_mut().zip(doubt.chunks_exact(2)) {
+fn halve<S: Simd>(simd: S, variance: &[Lane], certainty: &mut [Lane]) {
+    for (certainty, pair) in certainty.iter_mut().zip(variance.chunks_exact(2)) {
         let (even, odd) = load(simd, &pair[0]).deinterleave(load(simd, &pair[1]));
         *certainty = (((even + TINY).recip() + (odd + TINY).recip()) * 0.5).to_array();
     }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::{
     Benefit,
-    framing::{Framing, MOST_LAGS},
+    delay_search::DelaySearch,
+    framing::{Framing, MOST_LAGS, hops},
 };
-use crate::path::delay_search::DelaySearch;
 
 const FIRST_SPAN: usize = 3;
 const SHORTEST_SPAN: usize = 2;
@@ -14,34 +14,28 @@ const SHORTEST_SPAN: usize = 2;
 const NEAR_SIGNIFICANCE: f32 = 4.0;
 /// The same for any other lag, of which there are many more.
 pub const FAR_SIGNIFICANCE: f32 = 10.0;
-/// An arrival out of reach must be this share of the residual before a path that pays is given up for it.
+/// An arrival out of reach must be this share of the residual before a path that helps is given up for it.
 const RIVAL_SHARE: f32 = 0.2;
-/// The least blame of a new lag, so that it can learn at all.
-const LEAST_BLAME: f32 = 0.03;
-/// At the start every lag is blamed for this many hops, the last about 12 dB less than the first.
-const OPENING_HOPS: u32 = 6;
+/// The least share of the residual that is put down to a new lag, so that it can learn at all.
+const LEAST_SHARE: f32 = 0.03;
+/// At the start the residual is put down to every lag for this long, to the last about 12 dB less than the first.
+const OPENING: u32 = hops(0.13);
 const OPENING_DECAY: f32 = 2.8;
-/// A partition at either end is dropped when less than this share of it has been kept for so many hops.
+/// A partition at either end is dropped when less than this share of it has been kept for so long.
 const USEFUL_SHARE: f32 = 0.02;
-const PATIENCE_HOPS: u32 = 40;
-/// The filter goes to sleep after this many hops in which it did not pay. A lag this significant wakes it.
-const WAKEFUL_HOPS: u32 = 120;
+const PATIENCE: u32 = hops(0.84);
+/// The filter goes to sleep when it has not helped for this long. A lag this significant wakes it.
+const WAKEFULNESS: u32 = hops(2.52);
 const WAKING_SIGNIFICANCE: f32 = 6.0;
-
-/// What the Kalman filters are to do in one hop, besides learning.
-#[derive(Default)]
-pub struct LagPlan {
-    /// The lags, in hops, that were learnt in the hop before, and those to learn now.
-    pub lags_before: Range<usize>,
-    pub lags: Range<usize>,
-    /// For each lag, the share of the residual that may be its fault.
-    pub blame: [f32; MOST_LAGS],
-}
 
 pub struct ActiveSpan {
     framing: Framing,
     pub partitions: Range<usize>,
-    pub plan: LagPlan,
+    /// The lags, in hops, that are learnt now, and those of the hop before.
+    pub lags: Range<usize>,
+    lags_before: Range<usize>,
+    /// For each lag, the share of the residual that its taps may be the cause of.
+    pub coherent_shares: [f32; MOST_LAGS],
     next: Range<usize>,
     /// For each partition, for how many hops nothing has spoken for it.
     idle_hops: Vec<u32>,
@@ -54,10 +48,12 @@ impl ActiveSpan {
         Self {
             framing,
             partitions: 0..0,
-            plan: LagPlan::default(),
+            lags: 0..0,
+            lags_before: 0..0,
+            coherent_shares: [0.0; MOST_LAGS],
             next: 0..FIRST_SPAN,
             idle_hops: vec![0; framing.partitions + 1],
-            opening_hops: OPENING_HOPS,
+            opening_hops: OPENING,
             useless_hops: 0,
         }
     }
@@ -65,13 +61,17 @@ impl ActiveSpan {
     /// Takes up the last plan, and returns the partitions that were in use until now.
     pub fn begin_hop(&mut self) -> Range<usize> {
         let lags = self.next.start..self.next.end + usize::from(!self.next.is_empty());
-        self.plan.lags_before = std::mem::replace(&mut self.plan.lags, lags);
+        self.lags_before = std::mem::replace(&mut self.lags, lags);
         std::mem::replace(&mut self.partitions, self.next.clone())
     }
 
-    /// With nothing to cancel, no partition is in use, and only the scouts are at work.
+    /// With nothing to cancel, no partition is in use, and only the search for a delay goes on.
     pub fn is_asleep(&self) -> bool {
         self.partitions.is_empty()
+    }
+
+    pub fn is_new(&self, lag: usize) -> bool {
+        !self.lags_before.contains(&lag)
     }
 
     /// Notes how much of a partition stood clear of its uncertainty.
@@ -80,7 +80,7 @@ impl ActiveSpan {
         *idle = if share > USEFUL_SHARE { 0 } else { idle.saturating_add(1) };
     }
 
-    /// Shares out the blame for this hop, and plans the next one's span.
+    /// Shares out this hop's residual among the lags, and plans the next one's span.
     pub fn plan(&mut self, delay_search: &DelaySearch, tone_heard: bool, benefit: Benefit) {
         self.useless_hops = if benefit == Benefit::Clear || self.is_asleep() {
             0
@@ -95,8 +95,8 @@ impl ActiveSpan {
             }
             return;
         }
-        self.share_blame(delay_search);
-        if self.useless_hops > WAKEFUL_HOPS {
+        self.apportion(delay_search);
+        if self.useless_hops > WAKEFULNESS {
             self.next = 0..0;
             return;
         }
@@ -117,17 +117,17 @@ impl ActiveSpan {
         self.next = start..end;
     }
 
-    fn share_blame(&mut self, delay_search: &DelaySearch) {
-        let LagPlan { lags, lags_before, blame } = &mut self.plan;
-        for (index, (blame, lag)) in blame.iter_mut().zip(lags.clone()).enumerate() {
+    fn apportion(&mut self, delay_search: &DelaySearch) {
+        let Self { lags, lags_before, coherent_shares, .. } = self;
+        for (index, (share, lag)) in coherent_shares.iter_mut().zip(lags.clone()).enumerate() {
             let arrival = delay_search.arrivals()[lag];
-            *blame = 0.0;
+            *share = 0.0;
             if arrival.significance > NEAR_SIGNIFICANCE || !lags_before.contains(&lag) {
-                *blame = arrival.share.max(LEAST_BLAME);
+                *share = arrival.share.max(LEAST_SHARE);
                 self.idle_hops[lag.saturating_sub(1)..=lag].fill(0);
             }
             if self.opening_hops > 0 {
-                *blame = (-OPENING_DECAY * index as f32 / lags.len() as f32).exp();
+                *share = (-OPENING_DECAY * index as f32 / lags.len() as f32).exp();
             }
         }
         self.opening_hops = self.opening_hops.saturating_sub(1);
@@ -136,7 +136,7 @@ impl ActiveSpan {
     /// One idle partition stays in front, for a path that drifts earlier.
     fn trimmed(&self) -> Range<usize> {
         let Range { start, end } = self.partitions;
-        let idle = |partition: usize| self.idle_hops[partition] > PATIENCE_HOPS;
+        let idle = |partition: usize| self.idle_hops[partition] > PATIENCE;
         match end - start > SHORTEST_SPAN {
             true if idle(end - 1) => start..end - 1,
             true if idle(start) && idle(start + 1) => start + 1..end,
@@ -145,7 +145,7 @@ impl ActiveSpan {
     }
 
     /// Stretches or moves the span to an arrival well outside it.
-    fn with_strongest(&self, span: Range<usize>, delay_search: &DelaySearch, paying: bool) -> Range<usize> {
+    fn with_strongest(&self, span: Range<usize>, delay_search: &DelaySearch, helps: bool) -> Range<usize> {
         let (lag, arrival) = delay_search.strongest();
         let outside = lag.round() < span.start as f32 - 2.0 || lag.round() > span.end as f32 + 2.0;
         if lag < -0.5 || !outside || arrival.significance < FAR_SIGNIFICANCE {
@@ -154,9 +154,9 @@ impl ActiveSpan {
         let lag = lag.round() as usize;
         let around = lag.saturating_sub(2)..(lag + 2).min(self.framing.partitions);
         let joined = span.start.min(around.start)..span.end.max(around.end);
-        if paying && joined.len() <= self.framing.longest_span {
+        if helps && joined.len() <= self.framing.longest_span {
             joined
-        } else if !paying || arrival.share > RIVAL_SHARE {
+        } else if !helps || arrival.share > RIVAL_SHARE {
             around
         } else {
             span
@@ -179,14 +179,14 @@ impl ActiveSpan {
         self.opening_hops = 0;
     }
 
-    /// Blames every lag, as at the start.
+    /// Raises the variance of every lag, as at the start.
     pub fn reopen_all(&mut self) {
-        self.opening_hops = OPENING_HOPS;
+        self.opening_hops = OPENING;
         self.idle_hops.fill(0);
     }
 
     pub fn reset(&mut self) {
-        (self.partitions, self.next, self.plan) = (0..0, 0..FIRST_SPAN, LagPlan::default());
+        (self.partitions, self.next, self.lags) = (0..0, 0..FIRST_SPAN, 0..0);
         self.useless_hops = 0;
         self.reopen_all();
     }

@@ -1,5 +1,5 @@
 //! Finds an error that is coherent with the reference in one bin alone, as it is when a tone starts or
-//! its path changes. A delay_search, which pools the bins, would miss it. For a tone, any lag will do.
+//! its path changes. The delay search, which pools the bins, would miss it. For a tone, any lag will do.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -11,8 +11,8 @@ use unhum_dsp::{
 use super::reference::ReferenceSpectra;
 use crate::path::delay_search::{Coherence, UNRELATED_SCORE};
 
-/// How far over chance a bin must be to take blame. Lower follows tones sooner, and held notes too.
-const BLAME_THRESHOLD: f32 = 8.0;
+/// How far over chance a bin must be to be learnt afresh. Lower follows tones sooner, and held notes too.
+const COHERENT_THRESHOLD: f32 = 8.0;
 /// The same to count as heard, which chance must not reach in any of the bins.
 const HEARD_THRESHOLD: f32 = 14.0;
 /// A tone under this share of the reference's power is ignored: it is what is left of its hum.
@@ -23,17 +23,17 @@ pub struct Tones {
     /// Each with `Σ λᵃ|e|²`.
     sums: Vec<(Coherence, Lane)>,
     /// The share of each bin's residual that is coherent, where that is beyond doubt.
-    pub blame: Vec<Lane>,
+    pub coherent_shares: Vec<Lane>,
     pub heard: bool,
 }
 
 impl Tones {
     pub fn new(groups: usize) -> Self {
         let sums = vec![(Coherence::NONE, [0.0; LANES]); groups];
-        Self { level: simd::level(), sums, blame: vec![[0.0; LANES]; groups], heard: false }
+        Self { level: simd::level(), sums, coherent_shares: vec![[0.0; LANES]; groups], heard: false }
     }
 
-    /// Takes a frame of the error, scaled as for a delay_search.
+    /// Takes a frame of the error, scaled as for the delay search.
     pub fn observe(&mut self, error: &[Packed], source: &ReferenceSpectra) {
         dispatch!(self.level, simd => self.correlate(simd, error, source));
     }
@@ -41,14 +41,16 @@ impl Tones {
     #[simd]
     fn correlate<S: Simd>(&mut self, simd: S, error: &[Packed], source: &ReferenceSpectra) {
         let mut clearest = splat(simd, 0.0);
-        for (group, ((coherence, weights), blame)) in self.sums.iter_mut().zip(&mut self.blame).enumerate() {
+        for (group, ((coherence, weights), share)) in
+            self.sums.iter_mut().zip(&mut self.coherent_shares).enumerate()
+        {
             let error = error[group].load(simd);
             let (power, variance) = coherence.add(simd, error, source.whitened[group].load(simd));
             let audible = load(simd, &source.power[group]).simd_gt(FAINTEST_TONE * source.whole_tone_power);
             let power = audible.select(power, splat(simd, 0.0));
             let weight = load(simd, weights).mul_add(Coherence::MEMORY, error.power());
             let chance = variance * UNRELATED_SCORE;
-            *blame = ((power - chance * BLAME_THRESHOLD) / weight.mul_add(weight, TINY))
+            *share = ((power - chance * COHERENT_THRESHOLD) / weight.mul_add(weight, TINY))
                 .max(0.0)
                 .min(1.0)
                 .to_array();
