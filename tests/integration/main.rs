@@ -1,6 +1,5 @@
 //! Tests of the program and the library as their users meet them.
 
-mod auto;
 mod engine;
 mod files;
 mod hum;

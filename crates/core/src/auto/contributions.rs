@@ -1,19 +1,29 @@
 //! Which references have a part in the prediction of one primary's noise.
 //!
-//! A reference's part is played unless that reference hears only the wanted signal, or the other parts do better
-//! without it. Their sum is then validated as a whole.
+//! A reference's part is played unless that reference hears only the wanted signal, or copies another, or the other
+//! parts do better without it. Their sum is then validated as a whole.
 
-use unhum_dsp::{fir::BLOCK, history::History, lanes::Packed, level::energy};
+use unhum_dsp::{history::History, lanes::Packed, level::energy};
 
-use super::{input::ReferenceInput, leak::LeakDetector, prediction::Prediction, validation::VoteSpectra};
+use super::{
+    copies::Copies, input::ReferenceInput, leak::LeakDetector, prediction::Prediction,
+    validation::VoteSpectra,
+};
 use crate::path::{Benefit, Branch, ReferenceSpectra};
 
 struct Contribution {
     prediction: Prediction,
     leak: LeakDetector,
+    is_copy: bool,
     /// Whether its branch is awake and may be subtracted.
     is_eligible: bool,
     subtracted_energy: f64,
+}
+
+impl Contribution {
+    fn is_barred(&self) -> bool {
+        self.is_copy || self.leak.forbids_subtracting()
+    }
 }
 
 pub struct Contributions {
@@ -29,6 +39,7 @@ impl Contributions {
         let part = |_| Contribution {
             prediction: silence.clone(),
             leak: LeakDetector::new(frame),
+            is_copy: false,
             is_eligible: false,
             subtracted_energy: 0.0,
         };
@@ -40,10 +51,16 @@ impl Contributions {
 
     /// Adds to `sum` what is let through of a reference's newest predicted samples.
     pub fn add(&mut self, reference: usize, predicted: &[f32], sum: &mut [f32]) {
-        debug_assert!(predicted.len() <= BLOCK);
         let prediction = &mut self.parts[reference].prediction;
         prediction.samples.push(predicted);
         prediction.add_to(0, sum);
+    }
+
+    pub fn note_copies(&mut self, copies: &Copies) {
+        self.parts
+            .iter_mut()
+            .enumerate()
+            .for_each(|(reference, part)| part.is_copy = copies.is_copy(reference));
     }
 
     /// Looks for the wanted signal in each reference. The noise that the others explain would hide it, so while the
@@ -79,7 +96,8 @@ impl Contributions {
         let is_shared = self.eligible() > 1;
         let is_any_eligible = self.eligible() > 0;
         for (branch, part) in branches.iter_mut().zip(&self.parts) {
-            (branch.is_paused, branch.may_hear_leak) = (part.leak.is_found(), part.leak.is_suspected());
+            (branch.is_paused, branch.may_hear_leak) =
+                (part.is_copy || part.leak.is_found(), part.leak.is_suspected());
             branch.benefit = match part.is_eligible {
                 false if is_any_eligible && sum != Benefit::Reversed => Benefit::Absent,
                 true if is_shared && sum.is_heard() => part.prediction.validation.benefit,
@@ -88,10 +106,10 @@ impl Contributions {
         }
     }
 
-    /// Shuts out the references that leak. Returns whether any is left; if not, the sum must be shut.
-    pub fn exclude_leaks(&mut self) -> bool {
-        let is_any_left = self.parts.iter().any(|part| !part.leak.forbids_subtracting());
-        for part in self.parts.iter_mut().filter(|part| is_any_left && part.leak.forbids_subtracting()) {
+    /// Shuts out the references that leak or are copies. Returns whether any is left; if not, the sum must be shut.
+    pub fn exclude_barred(&mut self) -> bool {
+        let is_any_left = self.parts.iter().any(|part| !part.is_barred());
+        for part in self.parts.iter_mut().filter(|part| is_any_left && part.is_barred()) {
             part.prediction.presume(false);
         }
         is_any_left
@@ -112,7 +130,7 @@ impl Contributions {
         sum_is_played: bool,
     ) -> bool {
         for (part, branch) in self.parts.iter_mut().zip(branches) {
-            let is_eligible = !branch.is_asleep() && !part.leak.forbids_subtracting();
+            let is_eligible = !branch.is_asleep() && !part.is_barred();
             // Parts that start together may help only together. One that joins them must prove itself.
             if is_eligible && !part.is_eligible {
                 part.prediction.presume(!sum_is_played);
@@ -167,7 +185,7 @@ impl Contributions {
         for part in &mut self.parts {
             part.prediction.reset(true);
             part.leak.reset();
-            (part.is_eligible, part.subtracted_energy) = (false, 0.0);
+            (part.is_copy, part.is_eligible, part.subtracted_energy) = Default::default();
         }
     }
 }

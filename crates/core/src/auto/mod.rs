@@ -5,6 +5,7 @@
 
 mod blanker;
 mod contributions;
+mod copies;
 mod gain;
 mod input;
 mod jump;
@@ -17,7 +18,7 @@ mod validation;
 
 use unhum_dsp::{fir::BLOCK, history::History};
 
-use self::{input::ReferenceInput, primary::Primary};
+use self::{copies::Copies, input::ReferenceInput, primary::Primary};
 use crate::{
     canceller::{Canceller, Findings, ReferenceFindings, StreamFormat, Tuning},
     hum::{Heard, Hum},
@@ -59,6 +60,7 @@ pub struct Auto {
     learning: bool,
     hum: Hum,
     spectra: Vec<ReferenceSpectra>,
+    copies: Copies,
     signals: Signals,
     /// The frequency of the hum when taking it off last helped.
     mains_hz: Option<f64>,
@@ -128,6 +130,7 @@ impl Auto {
             learning: true,
             hum,
             spectra,
+            copies: Copies::new(format.references),
             signals,
             mains_hz: None,
         }
@@ -150,8 +153,11 @@ impl Auto {
                 }
             }
             Stage::Learn { part, parts } => {
-                for (spectra, input) in spectra.iter_mut().zip(&*references).filter(|_| part == 1) {
-                    spectra.analyse(input.samples.latest(self.hop));
+                if part == 1 {
+                    for (spectra, input) in spectra.iter_mut().zip(&*references) {
+                        spectra.analyse(input.samples.latest(self.hop));
+                    }
+                    self.copies.compare(spectra);
                 }
                 primaries.iter_mut().for_each(|primary| primary.work(spectra, part, parts));
             }
@@ -160,6 +166,7 @@ impl Auto {
                 references.iter_mut().for_each(|input| input.end_hop(self.hop));
                 let rewired = self.hum.take_rewired();
                 for primary in primaries {
+                    primary.contributions.note_copies(&self.copies);
                     primary.begin_hop(references, spectra, self.learning, rewired);
                 }
             }
@@ -211,6 +218,7 @@ impl Canceller for Auto {
 
     fn reset(&mut self) {
         self.hum.reset();
+        self.copies.reset();
         self.spectra.iter_mut().for_each(ReferenceSpectra::reset);
         self.signals.references.iter_mut().for_each(ReferenceInput::reset);
         self.signals.primaries.iter_mut().for_each(Primary::reset);

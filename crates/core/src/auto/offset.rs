@@ -30,3 +30,21 @@ impl Offset {
             if self.hops > 2.0 && unsure < 1.0 { self.mean * (1.0 - unsure.powi(4)) } else { 0.0 };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::Take;
+
+    use super::*;
+
+    #[test]
+    fn finds_an_offset_but_not_the_mean_that_noise_has_by_chance() {
+        let hiss = Take::new(1, 16_000, 4.0).hiss(0.1);
+        for (truth, tolerance) in [(0.02, 2e-3), (0.0, 0.0)] {
+            let mut offset = Offset::default();
+            let signal: Vec<f32> = hiss.iter().map(|sample| sample + truth).collect();
+            signal.chunks_exact(384).for_each(|hop| offset.hear(hop));
+            assert!((offset.believed - truth).abs() <= tolerance, "{}", offset.believed);
+        }
+    }
+}

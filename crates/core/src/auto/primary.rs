@@ -186,7 +186,7 @@ impl Primary {
 
     /// Validates the predictions of the last two hops.
     pub fn validate(&mut self, humming: bool) {
-        if !self.contributions.exclude_leaks() {
+        if !self.contributions.exclude_barred() {
             self.path.presume(false);
         }
         let hum_is_leak = self.contributions.leak_holds_hum();

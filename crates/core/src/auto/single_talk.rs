@@ -108,3 +108,28 @@ impl SingleTalk {
         (self.energies, self.lead, self.hops) = Default::default();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::path::testing::{RATE_HZ, framing, spectrum};
+    use signals::{Take, delayed, scaled, sum};
+    use unhum_dsp::level::energy;
+
+    use super::*;
+
+    #[test]
+    fn a_chord_is_a_leak_only_while_it_is_alone_in_the_primary() {
+        let take = Take::new(1, RATE_HZ, 1.5);
+        let (chord, frame) = (take.held_notes(), framing().frame());
+        let leak = scaled(&delayed(&chord, 30), 0.1);
+        for (primary, is_leak) in [(chord.clone(), true), (sum(&chord, &take.fan()), false)] {
+            let mut single_talk = SingleTalk::new(framing().frame_groups());
+            for (primary, reference) in primary.windows(frame).zip(leak.windows(frame)).step_by(framing().hop)
+            {
+                let energies = Energies { primary: energy(primary), reference: energy(reference), hum: 0.0 };
+                single_talk.hear([&spectrum(primary), &spectrum(reference)], energies, None);
+            }
+            assert_eq!(single_talk.finding(false, 0.15) == Finding::Leak, is_leak);
+        }
+    }
+}

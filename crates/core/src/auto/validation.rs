@@ -169,3 +169,46 @@ fn vote<S: Simd>(
     let weighted = Tally { votes: weighted.reduce_sum(), variance: weighted_variance.reduce_sum() };
     ([plain, weighted], Power { before: all_before.reduce_sum(), after: all_after.reduce_sum() })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::path::testing::{RATE_HZ, framing};
+    use signals::{Take, scaled, sum};
+
+    use super::*;
+
+    fn benefits(primary: &[f32], prediction: &[f32]) -> Vec<Benefit> {
+        let (hop, mut validation) = (framing().hop, Validation::new(false));
+        let mut spectra = VoteSpectra::new(hop);
+        let mut signals = [(); 2].map(|()| (History::new(2 * hop), vec![Packed::ZERO; spectra.groups()]));
+        let hear = |(primary, prediction)| {
+            for ((history, spectrum), samples) in signals.iter_mut().zip([primary, prediction]) {
+                history.push(samples);
+                spectra.transform(history, 0, spectrum);
+            }
+            validation.hear(&signals[0].1, &signals[1].1, None);
+            validation.benefit
+        };
+        primary.chunks_exact(hop).zip(prediction.chunks_exact(hop)).map(hear).collect()
+    }
+
+    #[test]
+    fn approves_of_quiet_noise_under_a_voice_until_the_moment_that_it_is_inverted() {
+        let take = Take::new(1, RATE_HZ, 3.0);
+        let (noise, turn) = (scaled(&take.fan(), 0.05), 100);
+        let mut prediction = noise.clone();
+        prediction[turn * framing().hop..].iter_mut().for_each(|sample| *sample *= -1.0);
+        let benefits = benefits(&sum(&take.voice(), &noise), &prediction);
+        assert!(benefits[10..turn].iter().all(|&benefit| benefit == Benefit::Clear));
+        assert!(benefits[turn..turn + 4].contains(&Benefit::Reversed));
+        assert!(!benefits[turn + 4..].iter().any(|benefit| benefit.is_heard()));
+    }
+
+    #[test]
+    fn never_approves_of_an_unrelated_prediction() {
+        let take = Take::new(2, RATE_HZ, 5.0);
+        assert!(
+            !benefits(&take.music(), &scaled(&take.fan(), 0.01)).iter().any(|benefit| benefit.is_heard())
+        );
+    }
+}

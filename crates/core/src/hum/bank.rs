@@ -201,3 +201,36 @@ impl Bank {
         (self.contest, self.hops_learnt) = Default::default();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::hum::phase::SMOOTHED;
+    use signals::Take;
+    use unhum_dsp::lanes::LANES;
+
+    use super::*;
+
+    /// The worst error of the forecast after 400 cycles of noisy readings of these gains, and whether they seem steady.
+    fn follow(gain: impl Fn(usize) -> f32) -> (f32, bool) {
+        const CYCLES: usize = 400;
+        let (mut bank, noise) =
+            (Bank::new(1), Take { seed: 1, rate_hz: 50, frames: 2 * LANES * CYCLES }.hiss(0.01));
+        for (cycle, [re, im]) in noise.as_chunks::<LANES>().0.as_chunks().0.iter().enumerate() {
+            bank.readings.push()[0] = Packed { re: re.map(|noise| gain(cycle) + noise), im: *im };
+            bank.advance(true, &mut Evidence::default());
+            bank.learn(true, &[0.0; SMOOTHED]);
+        }
+        let mut forecast = [Packed::ZERO];
+        bank.forecast(3.0, &mut forecast);
+        let errors =
+            forecast[0].re.iter().zip(forecast[0].im).map(|(re, im)| (re - gain(CYCLES + 2)).hypot(im));
+        (errors.fold(0.0, f32::max), bank.is_steady())
+    }
+
+    #[test]
+    fn averages_a_steady_gain_and_follows_one_that_moves() {
+        let (steady, moving) = (follow(|_| 1.0), follow(|cycle| 1.0 + 0.3 * (0.02 * cycle as f32).sin()));
+        assert!(steady.0 < 0.003 && steady.1, "{steady:?}");
+        assert!(moving.0 < 0.04 && !moving.1, "{moving:?}");
+    }
+}

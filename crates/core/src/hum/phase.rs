@@ -107,3 +107,32 @@ impl GridPhase {
         std::array::from_fn(|age| corrections[age])
     }
 }
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+
+    #[test]
+    fn locks_on_to_a_grid_that_is_off_the_expected_frequency() {
+        const INFORMATION: f64 = 1e4;
+        let truth = 1.001 * std::f64::consts::TAU;
+        let (mut phase, mut errors) = (GridPhase::new(std::f64::consts::TAU, 0.02), [0.0; SMOOTHED]);
+        for cycle in 1..=200 {
+            phase.advance();
+            errors.rotate_right(1);
+            errors[0] = truth * f64::from(cycle) - phase.radians;
+            let evidence = std::array::from_fn(|window| {
+                let seen: f64 = errors
+                    .iter()
+                    .zip(shapes()[window])
+                    .map(|(error, weight)| error * f64::from(weight))
+                    .sum();
+                Vote { pull: seen * INFORMATION, information: INFORMATION }
+            });
+            let corrections = phase.observe(&evidence);
+            errors.iter_mut().zip(corrections).for_each(|(error, correction)| *error -= correction);
+        }
+        assert!((phase.radians_per_hop / truth - 1.0).abs() < 1e-6 && errors[0].abs() < 1e-4, "{errors:?}");
+    }
+}

@@ -188,3 +188,30 @@ impl Search {
         (self.hops, self.sighting) = (0.0, None);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, at_rms, sum};
+
+    use super::*;
+
+    fn sighted_hz(signal: &[f32]) -> Option<f64> {
+        let pace = Pace::new(50.0, 16_000);
+        let (mut search, mut history) = (Search::new(pace), History::new(pace.longest_window() + 2 * BLOCK));
+        for hop in signal.chunks_exact(pace.hop) {
+            history.push(hop);
+            search.listen(&history, true);
+        }
+        search.sighting.map(|radians| radians / TAU * 16_000.0)
+    }
+
+    #[test]
+    fn finds_the_frequency_of_quiet_hum_under_a_voice_and_none_in_the_voice() {
+        let take = Take::new(1, 16_000, 3.0);
+        for hertz in [49.6, 50.0, 50.3] {
+            let found = sighted_hz(&sum(&take.voice(), &at_rms(&take.inverter(hertz), 2e-3)));
+            assert!(found.is_some_and(|found| (found - hertz).abs() < 0.02), "{found:?} for {hertz}");
+        }
+        assert_eq!(sighted_hz(&take.voice()), None);
+    }
+}

@@ -109,8 +109,6 @@ impl Branch {
         self.playback.begin_hop(reference, &mut work.block_fft);
         if !learning || self.is_paused {
             self.slide = Slide::by(self.drift.rate());
-        }
-        if !learning {
             return false;
         }
         let before = self.span.begin_hop();
@@ -164,11 +162,16 @@ impl Branch {
     }
 
     /// Finds where the residual is still coherent with the reference, and plans the span by that.
-    pub(super) fn search_delay(&mut self, reference: &ReferenceSpectra, residual: &Residual) {
+    pub(super) fn search_delay(
+        &mut self,
+        reference: &ReferenceSpectra,
+        residual: &Residual,
+        has_company: bool,
+    ) {
         self.misalignment.prepare(reference, residual);
         self.tones.observe(&residual.weighted, reference);
         self.delay_search.observe(&residual.weighted, &reference.sampled);
-        self.span.plan(&self.delay_search, self.tones.heard, self.benefit);
+        self.span.plan(&self.delay_search, self.tones.heard, self.benefit, has_company);
     }
 
     pub(super) fn revise(&mut self, lag: usize, change: &[Packed], work: &mut Workspace) {

@@ -202,3 +202,38 @@ impl DelaySearch {
         self.arrivals.fill(Arrival::default());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::path::testing::{self, RATE_HZ};
+    use signals::{Take, delayed, sum};
+
+    use super::*;
+
+    fn strongest(reference: &[f32], error: &[f32]) -> (f32, Arrival) {
+        let mut search = DelaySearch::new(20, 30, testing::framing().frame_groups());
+        testing::observe(reference, error, |reference, residual| {
+            search.observe(&residual.weighted, &reference.sampled)
+        });
+        search.strongest()
+    }
+
+    #[test]
+    fn finds_a_delay_either_way_to_a_fraction_of_a_hop_under_a_voice() {
+        let take = Take::new(1, RATE_HZ, 3.0);
+        for frames in [0, 2000, -3000] {
+            let (lag, arrival) = strongest(&take.fan(), &sum(&take.voice(), &delayed(&take.fan(), frames)));
+            let truth = frames as f32 / testing::framing().hop as f32;
+            assert!(
+                (lag - truth).abs() < 0.3 && arrival.significance > 20.0,
+                "{lag} for {truth}: {arrival:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn finds_nothing_in_unrelated_noise() {
+        let take = Take::new(2, RATE_HZ, 3.0);
+        assert!(strongest(&take.fan(), &take.hiss(0.1)).1.significance < 4.0);
+    }
+}

@@ -86,3 +86,29 @@ impl Drift {
         self.rate
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::Take;
+
+    use super::*;
+
+    /// The drift in ppm that is found in ten seconds, when each slip is measured to a hundredth of a sample.
+    fn follow(ppm: f64) -> f64 {
+        const HOP: f64 = 1024.0;
+        let (mut drift, mut slip) = (Drift::default(), 0.0);
+        for error in (Take { seed: 1, rate_hz: 48_000, frames: hops(10.0) as usize }).hiss(0.01) {
+            slip += 1e-6 * ppm * HOP;
+            slip -= drift.observe(slip + f64::from(error), 1e4, HOP);
+        }
+        1e6 * drift.rate() / HOP
+    }
+
+    #[test]
+    fn finds_the_drift_and_none_where_there_is_none() {
+        for ppm in [5.0, -80.0, 400.0] {
+            assert!((follow(ppm) - ppm).abs() < 0.5, "{} for {ppm}", follow(ppm));
+        }
+        assert_eq!(follow(0.0), 0.0);
+    }
+}

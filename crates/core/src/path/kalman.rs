@@ -22,8 +22,9 @@ use super::{
 const MEASUREMENT_NOISE: f32 = 2.5;
 /// The share of `k·kᴴ/s` that is taken off `P`. It is below one because frames overlap.
 const CERTAINTY_GAINED: f32 = 0.8;
-/// The diagonal grows by this share in a hop, which keeps `P` positive through f32's rounding.
-const ROUNDING: f32 = 1e-5;
+/// The diagonal grows by this share in a hop, which keeps `P` positive through rounding. More would cost depth on
+/// references that are alike, as the variance of their difference never falls.
+const ROUNDING: f32 = 2.0 * f32::EPSILON;
 
 pub struct Kalman {
     level: Level,

@@ -117,3 +117,27 @@ impl Measurement {
         Some(strongest * self.piece + peak..(last.max(strongest) + 1) * self.piece)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::path::testing::framing;
+
+    use super::*;
+
+    #[test]
+    fn reads_the_delay_and_the_length_off_the_taps() {
+        let (framing, span) = (framing(), 0..3);
+        let (mut taps, mut measurement) = (Taps::new(framing), Measurement::new(framing));
+        let mut response = vec![0.0; framing.frame()];
+        (response[50], response[170]) = (1.0, -0.1);
+        taps.revise(1, &response, &span);
+        for _ in 0..LEAST_CREDIT {
+            assert!(measurement.facts().is_none());
+            span.clone().for_each(|partition| measurement.measure(partition, &taps));
+            measurement.conclude_path(&span, &taps, 0.0, true);
+        }
+        let facts = measurement.facts().unwrap();
+        assert_eq!((facts.lag, facts.drift), ((framing.hop + 50) as f64, None));
+        assert!(facts.length.is_some_and(|length| (120.0..150.0).contains(&length)));
+    }
+}

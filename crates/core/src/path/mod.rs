@@ -19,6 +19,8 @@ mod shrinkage;
 mod span;
 mod states;
 mod taps;
+#[cfg(test)]
+pub mod testing;
 mod tones;
 
 pub use self::{
@@ -127,7 +129,8 @@ impl PathFilter {
                     branches[reference].follow_drift(&references[reference], residual, work)
                 }
                 Task::SearchDelay { reference } => {
-                    branches[reference].search_delay(&references[reference], residual)
+                    let has_company = branches.iter().filter(|branch| branch.is_learning()).count() > 1;
+                    branches[reference].search_delay(&references[reference], residual, has_company);
                 }
                 Task::Learn { first_group } => {
                     kalman.learn(first_group..first_group + GROUPS_PER_TASK, branches, references, residual);
@@ -163,4 +166,37 @@ impl PathFilter {
 
 fn subtract(samples: &mut [f32], other: &[f32]) {
     samples.iter_mut().zip(other).for_each(|(sample, other)| *sample -= other);
+}
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, decibels, difference, scaled, sum, through};
+
+    use super::*;
+
+    #[test]
+    fn learns_the_taps_of_two_references_that_are_much_alike() {
+        let (take, framing) = (Take::new(1, testing::RATE_HZ, 4.0), testing::framing());
+        let shared = take.hiss(0.1);
+        let heard = [2, 3].map(|seed| sum(&shared, &take.with_seed(seed).hiss(0.03)));
+        let paths = [take.short_path(200), scaled(&take.with_seed(4).short_path(60), -0.5)];
+        let primary =
+            sum(&sum(&through(&heard[0], &paths[0]), &through(&heard[1], &paths[1])), &take.voice());
+        let mut references = [(); 2].map(|()| ReferenceSpectra::new(framing));
+        let mut filter = PathFilter::new(&references).unwrap();
+        filter.branches.iter_mut().for_each(|branch| branch.benefit = Benefit::Clear);
+        for end in (framing.hop..take.frames).step_by(framing.hop) {
+            for (reference, heard) in references.iter_mut().zip(&heard) {
+                testing::feed(reference, &heard[end - framing.hop..end]);
+            }
+            let start = end.checked_sub(framing.frame());
+            filter.begin_hop(&references, start.map(|start| (&primary[start..end], &[][..])));
+            filter.work(&references, 1, 1);
+        }
+        for (branch, path) in filter.branches.iter().zip(&paths) {
+            let (lag, taps) = branch.partitions().next().unwrap();
+            let misalignment_db = decibels(&difference(&taps[..path.len()], path), path);
+            assert!(lag == 0 && misalignment_db < -35.0, "{misalignment_db:.0} dB");
+        }
+    }
 }

@@ -94,3 +94,26 @@ impl Residual {
         self.frames_heard = 0;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::path::testing::{self, RATE_HZ};
+    use signals::{Take, delayed, difference, scaled, sum, through};
+
+    use crate::path::testing::{self, RATE_HZ};
+
+    #[test]
+    fn measures_a_slip_of_a_tenth_of_a_sample_either_way() {
+        let noise = through(&Take::new(1, RATE_HZ, 1.0).hiss(0.1), &[0.0625, 0.25, 0.375, 0.25, 0.0625]);
+        let slope = scaled(&difference(&delayed(&noise, 1), &delayed(&noise, -1)), 0.5);
+        for truth in [0.1, -0.1] {
+            let error = sum(&scaled(&slope, truth), &Take::new(2, RATE_HZ, 1.0).hiss(0.02));
+            let mut slips = Vec::new();
+            testing::observe(&noise, &error, |predicted, residual| {
+                slips.push(residual.slip(predicted.frames.aged(0)).0)
+            });
+            let slip = slips.iter().sum::<f64>() / slips.len() as f64;
+            assert!((slip / f64::from(truth) - 1.0).abs() < 0.35, "{slip}");
+        }
+    }
+}

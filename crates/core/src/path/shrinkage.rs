@@ -64,3 +64,25 @@ fn halve<S: Simd>(simd: S, variance: &[Lane], certainty: &mut [Lane]) {
     let last = certainty.len() - 1;
     certainty[last] = [certainty[last - 1][LANES - 1]; LANES];
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::path::testing::framing;
+
+    use super::*;
+
+    #[test]
+    fn keeps_the_band_that_stands_clear_of_its_variance_and_drops_the_rest() {
+        let mut shrinkage = Shrinkage::new(framing());
+        shrinkage.set_misalignment(&vec![[1.0; LANES]; framing().frame_groups()]);
+        let (groups, level) =
+            (framing().block_groups(), |level| Packed { re: [level; LANES], ..Packed::ZERO });
+        let mut spectrum: Vec<_> =
+            (0..groups).map(|group| level(if group < 5 { 10.0 } else { 0.5 })).collect();
+        let kept = shrinkage.apply(&mut spectrum);
+        assert!(
+            spectrum[2].re.iter().all(|bin| (bin - 10.0).abs() < 0.01) && spectrum[10].re == [0.0; LANES]
+        );
+        assert!((kept * groups as f32 - 5.0).abs() < 0.5, "{kept}");
+    }
+}

@@ -12,7 +12,11 @@ const FIRST_SPAN: usize = 3;
 const SHORTEST_SPAN: usize = 2;
 /// The significance at which a lag in or beside the span is believed.
 const NEAR_SIGNIFICANCE: f32 = 4.0;
-/// The same for any other lag, of which there are many more.
+/// Beside other references, a path's tail hides in theirs, and is believed at this mean significance of so many lags.
+/// Lower learns a room from music sooner, and keeps more partitions at work for nothing.
+const TAIL_SIGNIFICANCE: f32 = 1.5;
+const TAIL_LAGS: usize = 4;
+/// The significance for any other lag, of which there are many more.
 pub const FAR_SIGNIFICANCE: f32 = 10.0;
 /// An arrival out of reach must be this share of the residual before a path that helps is given up for it.
 const RIVAL_SHARE: f32 = 0.2;
@@ -81,7 +85,13 @@ impl ActiveSpan {
     }
 
     /// Shares out this hop's residual among the lags, and plans the next one's span.
-    pub fn plan(&mut self, delay_search: &DelaySearch, tone_heard: bool, benefit: Benefit) {
+    pub fn plan(
+        &mut self,
+        delay_search: &DelaySearch,
+        tone_heard: bool,
+        benefit: Benefit,
+        has_company: bool,
+    ) {
         self.useless_hops = if benefit == Benefit::Clear || self.is_asleep() {
             0
         } else {
@@ -106,11 +116,20 @@ impl ActiveSpan {
             self.useless_hops = 0;
         }
         let heard = |lag: usize| delay_search.arrivals()[lag].significance > NEAR_SIGNIFICANCE;
+        let has_tail = |lag: usize| {
+            let tail = delay_search.arrivals()[lag..].iter().take(TAIL_LAGS);
+            has_company
+                && tail.map(|arrival| arrival.significance).sum::<f32>()
+                    > TAIL_SIGNIFICANCE * TAIL_LAGS as f32
+        };
         for _ in 0..2 {
             if start > 0 && end - start < self.framing.longest_span && heard(start - 1) {
                 start -= 1;
             }
-            if end < self.framing.partitions && end - start < self.framing.longest_span && heard(end) {
+            if end < self.framing.partitions
+                && end - start < self.framing.longest_span
+                && (heard(end) || has_tail(end))
+            {
                 end += 1;
             }
         }

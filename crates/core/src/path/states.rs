@@ -137,3 +137,54 @@ fn cell(rows: &[Row], row: usize, column: usize) -> usize {
 fn cells(rows: &[Row]) -> usize {
     rows.len().checked_sub(1).map_or(0, |last| cell(rows, last, last) + 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use unhum_dsp::lanes::LANES;
+
+    use super::*;
+
+    /// Names a cell by its two states, so that its mirror image is its conjugate.
+    fn named(row: Row, column: Row) -> Packed {
+        let [row, column] = [row, column].map(|state| (100 * state.reference + state.lag + 1) as f32);
+        Packed { re: [row * column; LANES], im: [row - column; LANES] }
+    }
+
+    fn pairs(rows: &[Row]) -> impl Iterator<Item = (usize, usize)> {
+        rows.iter()
+            .enumerate()
+            .flat_map(|(index, row)| (row.block_start..=index).map(move |column| (index, column)))
+    }
+
+    #[test]
+    fn blocks_stay_small_and_each_covariance_follows_its_states() {
+        const LAGS: usize = 27;
+        let mut random = fastrand::Rng::with_seed(1);
+        for references in [1, 3, 8, 40] {
+            let mut states = States::new(references, LAGS);
+            let [mut covariance, mut spare] =
+                [(); 2].map(|()| vec![Packed::ZERO; States::most_cells(references * LAGS)]);
+            for _ in 0..6 {
+                let spans: Vec<_> = (0..references).map(|_| random.usize(..3)).collect();
+                let spans: Vec<_> =
+                    spans.into_iter().map(|start| start..start + random.usize(..=LAGS)).collect();
+                let before = states.rows.clone();
+                states.arrange(spans.iter().cloned());
+                states.rearrange(&mut covariance, &mut spare);
+                let block = |state: Row| {
+                    let same = |old: &&Row| (old.reference, old.lag) == (state.reference, state.lag);
+                    before.iter().find(same).map(|old| old.block_start)
+                };
+                for (row, column) in pairs(&states.rows) {
+                    assert!(row - column < BLOCK_STATES);
+                    let cell = &mut covariance[cell(&states.rows, row, column)];
+                    let (row, column) = (states.rows[row], states.rows[column]);
+                    let is_kept = block(row).is_some() && block(row) == block(column);
+                    let expected = if is_kept { named(row, column) } else { Packed::ZERO };
+                    assert_eq!((cell.re, cell.im), (expected.re, expected.im));
+                    *cell = named(row, column);
+                }
+            }
+        }
+    }
+}

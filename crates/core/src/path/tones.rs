@@ -64,3 +64,33 @@ impl Tones {
         self.sums.fill((Coherence::NONE, [0.0; LANES]));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::path::testing::{self, RATE_HZ};
+    use signals::{Take, sum};
+
+    use super::*;
+
+    #[test]
+    fn finds_the_one_bin_in_which_a_tone_is_coherent() {
+        const BIN: usize = 200;
+        let (take, framing) = (Take::new(1, RATE_HZ, 3.0), testing::framing());
+        let radians = std::f64::consts::TAU * BIN as f64 / framing.frame() as f64;
+        let tone = |phase: f64| {
+            (0..take.frames)
+                .map(|frame| 0.1 * (radians * frame as f64 + phase).sin() as f32)
+                .collect::<Vec<_>>()
+        };
+        let (reference, hiss) = (sum(&tone(0.0), &take.hiss(0.01)), take.with_seed(2).hiss(0.01));
+        for (error, is_there) in [(sum(&tone(1.0), &hiss), true), (hiss, false)] {
+            let mut tones = Tones::new(framing.frame_groups());
+            testing::observe(&reference, &error, |reference, residual| {
+                tones.observe(&residual.weighted, reference)
+            });
+            let shares = tones.coherent_shares.as_flattened();
+            assert_eq!((tones.heard, shares[BIN] > 0.3), (is_there, is_there), "{}", shares[BIN]);
+            assert!(shares.iter().enumerate().all(|(bin, &share)| bin.abs_diff(BIN) < 3 || share < 0.1));
+        }
+    }
+}

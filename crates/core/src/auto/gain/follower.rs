@@ -15,8 +15,9 @@ const CONFIRMED: f64 = 4.0;
 const OPINION_WINDOWS: f64 = 10.0;
 /// A gain that is off by less than this share is left to the learners.
 const LEAST_STEP: f64 = 0.2;
-/// A young prediction is still too small, and will grow by itself.
-const YOUNG_SECONDS: f64 = 1.0;
+/// A prediction of sound that is new to the learners is too small, and will grow by itself. So a rise must stand this far
+/// over the output's floor, in power. Lower follows a fader sooner, and stops the learning of music.
+const RISE_OVER_FLOOR: f64 = 100.0;
 
 /// A primary is muted once it has lain for so long under these shares of the output's floor and of the prediction.
 const MUTED_SECONDS: f64 = 0.0019;
@@ -209,8 +210,9 @@ impl Follower {
             *resemblance += self.pace / windows * (correlation - *resemblance);
             resembles |= resemblance.abs() > least;
         }
-        let is_young = self.change.is_none() && self.predicting_seconds < YOUNG_SECONDS;
-        resembles && !(is_young && dissent.gain() / self.gain > 1.0)
+        let rise = (dissent.gain() - self.gain) * self.gain.signum();
+        let is_slight = rise * rise * self.levels.prediction < RISE_OVER_FLOOR * self.levels.floor;
+        resembles && !(self.change.is_none() && rise > 0.0 && is_slight)
     }
 
     fn is_confirmed(&mut self, opinion: GainFit, former: Option<f64>) -> bool {

@@ -1,9 +1,9 @@
-//! What causal `auto` does with no settings, through the library's `Engine`.
+//! What causal `auto` does with no settings, through the `Engine`.
 
 use std::ops::Range;
 
 use signals::{Scene, Take, at_rms, decibels, delayed, difference, drifted, scaled, sum, through};
-use unhum::{Engine, Findings, Format, Settings};
+use unhum_core::{Engine, Fault, Findings, ReferenceFindings, Settings, StreamFormat};
 
 const RATE_HZ: u32 = 16_000;
 const SECOND: usize = RATE_HZ as usize;
@@ -11,21 +11,26 @@ const SECOND: usize = RATE_HZ as usize;
 struct Run {
     output: Vec<f32>,
     findings: Findings,
-    warnings: Vec<&'static str>,
+    references: Vec<ReferenceFindings>,
+    faults: Vec<Fault>,
 }
 
 /// Cleans a scene, moved back by the latency. An empty reference stands for none.
 fn run_with(scene: &Scene, mains_hz: Option<f64>) -> Run {
-    let format = Format { rate_hz: scene.rate_hz, primaries: 1, has_reference: !scene.reference.is_empty() };
+    let references = scene.references();
+    let format = StreamFormat { rate_hz: scene.rate_hz, primaries: 1, references: references.len() };
     let mut engine = Engine::new(&Settings { mains_hz, ..Settings::default() }, format).unwrap();
     let latency = engine.latency_frames();
     assert!(latency as f64 <= 0.003 * f64::from(scene.rate_hz));
-    let (mut output, mut reference) = (scene.primary.clone(), scene.reference.clone());
-    output.resize(output.len() + latency, 0.0);
-    reference.resize(output.len(), 0.0);
-    engine.process(&mut output, &reference);
-    let warnings = engine.warnings().iter().map(|warning| warning.kind).collect();
-    Run { output: output.split_off(latency), findings: engine.findings(), warnings }
+    let padded = |audio: &[f32]| [audio, &vec![0.0; scene.primary.len() + latency - audio.len()]].concat();
+    let mut output = padded(&scene.primary);
+    engine.process(&mut output, &references.into_iter().flat_map(padded).collect::<Vec<_>>());
+    Run {
+        output: output.split_off(latency),
+        findings: engine.findings(),
+        references: (0..format.references).map(|reference| engine.reference_findings(reference)).collect(),
+        faults: engine.faults().collect(),
+    }
 }
 
 fn run(scene: &Scene) -> Run {
@@ -76,11 +81,7 @@ fn finds_and_removes_either_grid_with_and_without_a_reference() {
         let scene = take.hum_scene(take.voice(), mains_hz);
         let findings = assert_cleans("hum", &scene, 40.0);
         assert_near(findings.mains_hz, mains_hz, 0.1);
-        assert_near(
-            assert_cleans("no reference", &Scene::without_reference(scene), 33.0).mains_hz,
-            mains_hz,
-            0.1,
-        );
+        assert_near(assert_cleans("no reference", &scene.without_reference(), 33.0).mains_hz, mains_hz, 0.1);
     }
 }
 
@@ -214,7 +215,7 @@ fn says_by_how_much_a_reference_is_late_and_does_no_harm() {
         let run = run(&late);
         assert_deeper("late", late.score_causal(&run.output), -0.2);
         assert_near(run.findings.delay_ms, on_time - late_ms as f64, 3.0);
-        assert_eq!(run.warnings.len(), 1, "{:?}", run.warnings);
+        assert_eq!(run.faults.len(), 1, "{:?}", run.faults);
     }
 }
 
@@ -286,7 +287,7 @@ fn turned_down(scene: &Scene, frames: Range<usize>, gain: f32) -> Scene {
 #[test]
 fn a_mute_is_silent_and_costs_only_its_own_moment() {
     let (take, edge) = (take(27), SECOND / 100);
-    for scene in [fan(&take), hum(&take), Scene::without_reference(hum(&take))] {
+    for scene in [fan(&take), hum(&take), hum(&take).without_reference()] {
         let usual = run(&scene).output;
         for mute in [5 * SECOND..5 * SECOND + SECOND / 20, 6 * SECOND + 777..7 * SECOND] {
             let muted = turned_down(&scene, mute.clone(), 0.0);
@@ -338,7 +339,7 @@ fn a_voice_is_not_cancelled_against_its_leak_while_the_fan_is_off() {
             let run = run(&scene);
             let (voice, output) = (&scene.wanted[scored.clone()], &run.output[scored.clone()]);
             assert_deeper("voice", decibels(voice, &difference(output, voice)), 35.0);
-            assert!(run.warnings.is_empty(), "{late}: {:?}", run.findings);
+            assert!(run.faults.is_empty(), "{late}: {:?}", run.findings);
         }
     }
 }
@@ -348,7 +349,7 @@ fn a_late_reference_at_low_gain_is_not_taken_for_a_leak() {
     let scene = fan(&take(31));
     let late =
         |frames| Scene { reference: scaled(&delayed(&scene.reference, frames), 0.01), ..scene.clone() };
-    assert_eq!(run(&late(500)).warnings, ["reference_late"]);
+    assert!(matches!(run(&late(500)).faults[..], [Fault::ReferenceLate { .. }]));
     assert_cleans("within the latency", &late(35), 30.0);
 }
 
@@ -360,7 +361,7 @@ fn leaves_a_clean_signal_alone() {
             let findings = assert_cleans("unrelated", &take.clean_scene(wanted.clone(), &source), 55.0);
             assert_eq!(findings, Findings::default());
         }
-        assert_cleans("no reference", &Scene::without_reference(take.clean_scene(wanted, &take.fan())), 55.0);
+        assert_cleans("no reference", &take.clean_scene(wanted, &take.fan()).without_reference(), 55.0);
     }
 }
 
@@ -369,9 +370,7 @@ fn the_anti_noise_stops_within_200_ms_of_the_noise() {
     let take = take(24);
     for wanted in [take.voice(), take.held_notes(), take.music()] {
         let hum = take.hum_scene(wanted.clone(), 60.0);
-        for scene in
-            [take.fan_scene(wanted, &take.short_path(100)), Scene::without_reference(hum.clone()), hum]
-        {
+        for scene in [take.fan_scene(wanted, &take.short_path(100)), hum.clone().without_reference(), hum] {
             for stop in [5 * SECOND, 6 * SECOND + 777, 7 * SECOND + 3210] {
                 let noise = difference(&scene.primary, &scene.wanted);
                 let stopped = with_noise_gain(scene.clone(), |frame| f32::from(frame < stop));
@@ -391,7 +390,7 @@ fn each_of_several_primaries_gets_its_own_filter() {
         take.fan_scene(take.music(), &take.room(0.1)),
         take.clean_scene(take.voice(), &take.fan()),
     ];
-    let format = Format { rate_hz: RATE_HZ, primaries: scenes.len(), has_reference: true };
+    let format = StreamFormat { rate_hz: RATE_HZ, primaries: scenes.len(), references: 1 };
     let mut engine = Engine::new(&Settings::default(), format).unwrap();
     let mut block: Vec<f32> = scenes.iter().flat_map(|scene| scene.primary.clone()).collect();
     engine.process(&mut block, &scenes[0].reference);
@@ -402,12 +401,75 @@ fn each_of_several_primaries_gets_its_own_filter() {
 }
 
 #[test]
+fn cancels_as_many_machines_as_it_has_references() {
+    for (count, least) in [(2, 35.0), (3, 28.0), (8, 9.0)] {
+        let scene = take(32).machines_scene(take(32).voice(), count);
+        assert_cleans("machines", &scene, least);
+    }
+}
+
+#[test]
+fn each_reference_has_its_own_delay_and_level() {
+    let scene = take(33).unequal_references_scene(take(33).voice());
+    let run = run(&scene);
+    assert_deeper("unequal", scene.score_causal(&run.output), 40.0);
+    assert_near(run.references[1].delay_ms, run.references[0].delay_ms.unwrap() + 300.0, 0.1);
+    let subtracted: f64 = run.references.iter().map(|reference| reference.subtracted_power).sum();
+    let noise = f64::from(signals::rms(&difference(&scene.primary, &scene.wanted))).powi(2);
+    assert_near(Some(subtracted / noise), 0.9, 0.15);
+}
+
+#[test]
+fn references_that_are_dead_unrelated_or_copies_cost_nothing_and_get_no_credit() {
+    let take = take(34);
+    for scene in [fan(&take), hum(&take), take.fan_scene(take.music(), &take.room(0.2))] {
+        let (alone, crowded) =
+            (scene.score_causal(&run(&scene).output), take.among_useless_references(scene));
+        let run = run(&crowded);
+        assert_deeper("among useless ones", crowded.score_causal(&run.output), alone - 1.5);
+        assert!([0, 1, 3].iter().all(|&useless| run.references[useless].subtracted_power < 1e-7));
+    }
+}
+
+#[test]
+fn a_reference_that_hears_only_the_wanted_signal_is_not_used_beside_a_good_one() {
+    let take = take(35);
+    for wanted in [take.voice(), take.held_notes(), take.music()] {
+        let scene = take.fan_scene(wanted, &take.short_path(100));
+        let alone = scene.score_causal(&run(&scene).output);
+        let leak = sum(&scaled(&delayed(&scene.wanted, 30), 0.1), &take.with_seed(36).hiss(1e-4));
+        assert_cleans(
+            "beside a leak",
+            &Scene { reference: [leak, scene.reference].concat(), ..scene },
+            alone - 4.0,
+        );
+    }
+}
+
+#[test]
+fn one_machine_may_start_or_stop_while_another_runs() {
+    let (take, half) = (Take::new(37, RATE_HZ, 12.0), 6 * SECOND);
+    for off in [0..half, half..2 * half] {
+        let mut fans = [take.fan(), take.with_seed(38).fan()];
+        fans[1][off].fill(0.0);
+        let noise = sum(&through(&fans[0], &take.room(0.1)), &through(&fans[1], &take.short_path(100)));
+        let scene = take.mix_several(take.voice(), &noise, &fans);
+        let output = run(&scene).output;
+        assert_deeper("before", scene.score_between(&output, 3 * SECOND, half), 28.0);
+        assert_deeper("after", scene.score_between(&output, 9 * SECOND, 2 * half), 28.0);
+        assert!(scene.burst(&output) < 3.0);
+    }
+}
+
+#[test]
 #[ignore = "an hour of audio"]
 fn an_hour_loses_no_depth() {
     let take = Take::new(26, RATE_HZ, 3600.0);
     let noise = sum(&at_rms(&through(&take.fan(), &take.room(0.1)), 1.0), &at_rms(&take.hum(50.0), 1.0));
     let source = sum(&at_rms(&take.fan(), 1.0), &at_rms(&take.hum_pickup(50.0, 1), 1.0));
-    for scene in [fan(&take), hum(&take), take.mix(take.voice(), &noise, &source)] {
+    let alike = [2, 3].map(|seed| sum(&take.fan(), &take.with_seed(seed).hiss(1e-3)));
+    let twice = take.mix_several(take.voice(), &through(&alike[0], &take.short_path(100)), &alike);
+    for scene in [fan(&take), hum(&take), take.mix(take.voice(), &noise, &source), twice] {
         let output = run(&scene).output;
         let minute =
             |index: usize| scene.score_between(&output, index * 60 * SECOND, (index + 1) * 60 * SECOND);
