@@ -97,7 +97,6 @@ impl Residual {
 
 #[cfg(test)]
 mod tests {
-    use crate::path::testing::{self, RATE_HZ};
     use signals::{Take, delayed, difference, scaled, sum, through};
 
     use crate::path::testing::{self, RATE_HZ};
