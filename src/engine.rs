@@ -1,6 +1,6 @@
 //! The core's engine as the library offers it: refused if it cannot fit in memory, and with its faults in words.
 
-use unhum_core::{Findings, Result, Settings, StreamFormat, Tuning};
+use unhum_core::{Findings, ReferenceFindings, Result, Settings, StreamFormat, Tuning};
 
 use crate::{memory, warning::Warning};
 
@@ -23,7 +23,7 @@ impl From<Format> for StreamFormat {
 
 /// A noise canceller for a stream of blocks.
 ///
-/// Only the constructor, `weights` and `warnings` allocate. Nothing locks or waits, so the rest may
+/// Only the constructor, `warnings` and the two that give weights allocate. Nothing locks or waits, so the rest may
 /// be called from an audio callback. The output never depends on how the input is cut into blocks.
 pub struct Engine(unhum_core::Engine);
 
@@ -42,7 +42,7 @@ impl Engine {
     /// Cleans a block of any length in place. NaN, infinity and samples past 10¹² are taken as silence.
     ///
     /// Each slice holds one channel after another, all of one length. Where the format has no
-    /// reference, `references` is ignored and may be empty.
+    /// reference, `references` is ignored and may be empty. So is a reference while it copies a primary.
     ///
     /// # Panics
     /// If the lengths do not fit the format.
@@ -82,14 +82,29 @@ impl Engine {
         self.0.findings()
     }
 
-    /// What the user should know about those findings.
+    /// The same about one reference, counted from 0.
+    pub fn reference_findings(&self, reference: usize) -> ReferenceFindings {
+        self.0.reference_findings(reference)
+    }
+
+    /// Whether a reference is being ignored, because it is a copy of a primary.
+    pub fn is_shut_out(&self, reference: usize) -> bool {
+        self.0.is_shut_out(reference)
+    }
+
+    /// What the user should know about the run so far.
     pub fn warnings(&self) -> Vec<Warning> {
         self.0.faults().map(Warning::from).collect()
     }
 
-    /// The filter of one primary channel, shortest lag first.
+    /// The filter from the first reference to one primary channel, shortest lag first.
     pub fn weights(&self, channel: usize) -> Vec<f32> {
-        self.0.weights(channel, 0)
+        self.reference_weights(channel, 0)
+    }
+
+    /// The same from any reference, counted from 0.
+    pub fn reference_weights(&self, channel: usize, reference: usize) -> Vec<f32> {
+        self.0.weights(channel, reference)
     }
 
     /// The length of the filter. `auto` has no fixed one.

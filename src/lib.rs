@@ -28,6 +28,10 @@ mod memory;
 
 mod config;
 
+mod routing;
+
+mod references;
+
 mod engine;
 
 mod job;
@@ -45,7 +49,9 @@ pub mod cli;
 pub use config::{Channel, Config, LiveConfig};
 pub use engine::{Engine, Format};
 pub use job::{Summary, clean_file};
+pub use references::ReferenceSummary;
 pub use unhum_core::{
-    Algorithm, Error, Findings, Result, Settings, Step, StreamFormat, Tuning, diagnosis::monitor::Lapse,
+    Algorithm, Error, Findings, ReferenceFindings, Result, Settings, Step, StreamFormat, Tuning,
+    diagnosis::monitor::{Idleness, Lapse},
 };
 pub use warning::Warning;

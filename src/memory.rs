@@ -22,9 +22,13 @@ pub fn check(bytes: u64, format: StreamFormat) -> Result<()> {
     if fits(bytes) {
         return Ok(());
     }
+    let (references, fewer) = match format.references {
+        0 | 1 => Default::default(),
+        count => (format!(" with {count} references"), " or fewer references (--reference-channel)"),
+    };
     Err(Error::Audio(format!(
-        "cleaning {} channel{} at {} Hz this way needs about {} MB of memory, which is more than there is to be \
-         had; clean fewer channels at a time (--primary-channel), or use a lower rate",
+        "cleaning {} channel{} at {} Hz{references} this way needs about {} MB of memory, which is more than there is to be \
+         had; clean fewer channels at a time (--primary-channel), or use a lower rate{fewer}",
         format.primaries,
         if format.primaries == 1 { "" } else { "s" },
         format.rate_hz,

@@ -45,7 +45,7 @@ pub struct Common {
     primary_channel: Option<Vec<Channel>>,
 
     /// The channels that hear only the noise, counted from 1, or a file's track names
-    #[arg(long, value_name = "N[,N…]", value_parser = value::references)]
+    #[arg(long, value_name = "N[,N…]", value_parser = value::channels_or_name)]
     reference_channel: Vec<ChannelList>,
 
     /// Remove mains hum from every channel, with no reference

@@ -4,9 +4,9 @@ use std::io::{
     Write, {self},
 };
 
-use unhum_core::{Error, Findings, Result, limits::MAINS_HZ};
+use unhum_core::{Error, Findings, Result, diagnosis::monitor::Idleness, limits::MAINS_HZ};
 
-use crate::warning::Warning;
+use crate::{references::ReferenceSummary, warning::Warning};
 
 /// As `eprintln!`, but a closed stderr is no reason to stop the work.
 macro_rules! note {
@@ -34,8 +34,9 @@ pub fn warnings(warnings: &[Warning]) {
     }
 }
 
-/// A phrase for each thing that a canceller has found.
-pub fn findings(found: &Findings) -> Vec<String> {
+/// A phrase for each thing that a canceller has found. Several references have lines of their own.
+pub fn findings(found: &Findings, references: usize) -> Vec<String> {
+    let of_only = |value: Option<f64>| value.filter(|_| references <= 1);
     let phrases = [
         found.mains_hz.map(|hz| format!("mains hum at {hz:.2} Hz")),
         found.spared_hz.map(|hz| {
@@ -46,12 +47,9 @@ pub fn findings(found: &Findings) -> Vec<String> {
             };
             format!("a steady tone at {hz:.1} Hz was left alone, as it may be music{advice}")
         }),
-        found.delay_ms.map(|ms| match ms.abs() {
-            ..0.05 => "the reference is on time".into(),
-            size => format!("the reference is {size:.1} ms {}", if ms < 0.0 { "late" } else { "early" }),
-        }),
-        found.drift_ppm.map(|ppm| format!("clock drift of {ppm:.1} ppm")),
-        found.path_ms.map(|ms| format!("a path of {ms:.1} ms")),
+        of_only(found.delay_ms).map(|ms| format!("the reference is {}", timing(ms))),
+        of_only(found.drift_ppm).map(|ppm| format!("clock drift of {ppm:.1} ppm")),
+        of_only(found.path_ms).map(|ms| format!("a path of {ms:.1} ms")),
         found.step.map(|step| match found.step_bound {
             Some(bound) if bound.is_finite() => format!("step {step:.2e} against a bound of {bound:.2e}"),
             _ => format!("step {step:.2e}"),
@@ -59,6 +57,36 @@ pub fn findings(found: &Findings) -> Vec<String> {
         found.guarded_samples.filter(|&n| n > 0).map(|n| format!("{} guarded", count(n, "sample"))),
     ];
     phrases.into_iter().flatten().collect()
+}
+
+/// A line for each of several references, on what it was worth.
+pub fn references(all: &[ReferenceSummary]) -> impl Iterator<Item = String> {
+    all.iter().enumerate().map(|(index, ReferenceSummary { channel, findings, worth_db, idle, .. })| {
+        let found = [
+            findings.delay_ms.map(timing),
+            findings.drift_ppm.map(|ppm| format!("drifting by {ppm:.1} ppm")),
+        ];
+        let found: String = found.into_iter().flatten().map(|phrase| phrase + ", ").collect();
+        let worth = match (worth_db, idle) {
+            (_, Some(Idleness::Silent)) => "nothing was cancelled through it, as it is silent".into(),
+            (_, Some(Idleness::Unrelated)) => {
+                "nothing was cancelled through it, as it is unrelated to the primary".into()
+            }
+            (Some(0.0), _) => "nothing was cancelled through it".into(),
+            (Some(db), _) => {
+                format!("{found}without its part the noise left would be about {:.0} dB louder", db.round())
+            }
+            (None, _) => format!("{found}too short to tell what it was worth"),
+        };
+        format!("reference {} (channel {channel}): {worth}", index + 1)
+    })
+}
+
+fn timing(delay_ms: f64) -> String {
+    match delay_ms.abs() {
+        ..0.05 => "on time".into(),
+        size => format!("{size:.1} ms {}", if delay_ms < 0.0 { "late" } else { "early" }),
+    }
 }
 
 /// "1 sample", "2 samples".

@@ -95,8 +95,8 @@ fn clean_take(args: &Args, config: &Config) -> Result<()> {
     let job = Job::new(primary, reference, &args.output, config)?;
     let (title, settings) = (job.take.primary.source.name.clone(), config.settings()?);
     let mut report = args.report.as_ref().map(|path| (path, Collector::new(job.take.format(), &settings)));
-    let summary = job.run(&mut |share| progress.show(share), &mut |primaries, reference, cleaned| {
-        report.iter_mut().for_each(|(_, collector)| collector.push(primaries, reference, cleaned));
+    let summary = job.run(&mut |share| progress.show(share), &mut |primaries, references, cleaned| {
+        report.iter_mut().for_each(|(_, collector)| collector.push(primaries, references, cleaned));
     })?;
     drop(progress);
 
@@ -130,8 +130,12 @@ fn facts(summary: &Summary) -> Vec<String> {
         count(summary.primary_channels.len() as u64, "channel"),
         summary.rate_hz,
     );
-    let mut found = print::findings(&summary.findings);
+    let mut found = print::findings(&summary.findings, summary.reference_channels.len());
     found.extend(summary.resampled_from_hz.map(|hz| format!("the reference was resampled from {hz} Hz")));
     let verdict = [&summary.verdict].into_iter().chain(&summary.details).cloned();
-    verdict.chain([done, found.join(", ")]).filter(|line| !line.is_empty()).collect()
+    verdict
+        .chain([done, found.join(", ")])
+        .chain(print::references(&summary.references))
+        .filter(|line| !line.is_empty())
+        .collect()
 }

@@ -16,10 +16,10 @@ const KEYS: &[Key<Config>] = &[
     ("step", |config, item| store(&mut config.step, item, value::step)),
     ("mains", |config, item| store(&mut config.mains, item, value::mains)),
     ("primary_channel", |config, item| {
-        channels(item, value::primaries).map(|list| config.primary_channel = Some(list))
+        channels(item, value::channels).map(|list| config.primary_channel = Some(list))
     }),
     ("reference_channel", |config, item| {
-        channels(item, value::references).map(|list| config.set_references(list))
+        channels(item, value::channels_or_name).map(|list| config.set_references(list))
     }),
     ("no_reference", |config, item| store(&mut config.no_reference, item, switch)),
     ("causal", |config, item| store(&mut config.causal, item, switch)),

@@ -66,14 +66,14 @@ pub fn channel(text: &str) -> Parsed<Channel> {
 }
 
 /// Channels with commas between them.
-pub fn primaries(text: &str) -> Parsed<Vec<Channel>> {
+pub fn channels(text: &str) -> Parsed<Vec<Channel>> {
     text.split(',').map(channel).collect()
 }
 
 /// The same, but names stay together until a file shows whether the commas are part of one.
-pub fn references(text: &str) -> Parsed<Vec<Channel>> {
+pub fn channels_or_name(text: &str) -> Parsed<Vec<Channel>> {
     let has_name = text.split(',').any(|part| matches!(channel(part), Ok(Channel::Name(_))));
-    if has_name { channel(text).map(|whole| vec![whole]) } else { primaries(text) }
+    if has_name { channel(text).map(|whole| vec![whole]) } else { channels(text) }
 }
 
 /// Says that `name` is no `kind` of ours, and which is nearest.

@@ -1,13 +1,11 @@
-//! Whether a primary is only a copy of its reference, which cancelling would turn into silence.
+//! Whether a primary is only a copy of a reference, which cancelling would turn into silence.
 
 use unhum_core::{
     Algorithm, Result,
     diagnosis::resemblance::{Resemblance, lag_frames},
+    engine::GainFit,
 };
-use unhum_dsp::{
-    bands::quantile,
-    level::{dot, energy},
-};
+use unhum_dsp::{bands::quantile, level::energy};
 use unhum_offline::Recording;
 
 use super::take::{Input, Take};
@@ -41,13 +39,13 @@ pub struct Likeness {
 }
 
 impl Likeness {
-    /// For one primary. A take that can seek is searched for a resemblance now.
-    pub fn new(take: &Take, channel: usize) -> Result<Self> {
+    /// For one primary and one reference. A take that can seek is searched for a resemblance now.
+    pub fn new(take: &Take, channel: usize, source: usize) -> Result<Self> {
         let (mut resemblance, is_stream) =
             (Resemblance::new(take.format().rate_hz), take.known_frames().is_none());
         if !is_stream {
             // No filter of `lms` reaches far enough to cancel a copy that is seconds away.
-            let lag = if take.algorithm == Algorithm::Auto { far_lag(take, channel)? } else { 0 };
+            let lag = if take.algorithm == Algorithm::Auto { far_lag(take, channel, source)? } else { 0 };
             let (mut start, end) =
                 (lag.max(0), (take.frames() as i64).min(take.reference_frames() as i64 + lag));
             let (mut primary, mut reference) = (Vec::new(), Vec::new());
@@ -55,7 +53,7 @@ impl Likeness {
                 primary.resize(take.block_frames().min((end - start) as usize), 0.0);
                 reference.resize(primary.len(), 0.0);
                 take.read_primary(channel, start, &mut primary)?;
-                take.read_reference(0, start - lag, &mut reference)?;
+                take.read_reference(source, start - lag, &mut reference)?;
                 resemblance.push(&primary, &reference);
                 start += primary.len() as i64;
             }
@@ -82,6 +80,11 @@ impl Likeness {
         self.multiple.is_open() && !self.resemblance.is_distinct()
     }
 
+    /// Whether they are one steady sound at two levels, which is an exercise for a textbook filter and no programme.
+    pub fn is_exercise(&self) -> bool {
+        self.twin() == Some(Twin::Altered) && !self.resemblance.is_copy()
+    }
+
     pub fn twin(&self) -> Option<Twin> {
         let multiple = self.multiple.twin().filter(|_| !self.resemblance.is_distinct());
         multiple.or(self.resemblance.is_copy().then_some(Twin::Altered))
@@ -89,12 +92,12 @@ impl Likeness {
 }
 
 /// How many frames after the reference the primary repeats it in the middle of the take, or 0.
-fn far_lag(take: &Take, channel: usize) -> Result<i64> {
+fn far_lag(take: &Take, channel: usize, source: usize) -> Result<i64> {
     let (rate_hz, frames) = (take.format().rate_hz, take.frames().max(take.reference_frames()));
     let searched = frames.min(SEARCHED_SECONDS * u64::from(rate_hz)).min(MOST_SEARCHED_FRAMES);
     let start = (take.frames().min(take.reference_frames()).saturating_sub(searched) / 2) as i64;
     let mut reference = vec![0.0; searched as usize];
-    take.read_reference(0, start, &mut reference)?;
+    take.read_reference(source, start, &mut reference)?;
     let powers = || reference.chunks((rate_hz as usize).div_ceil(20)).map(|part| energy(part) as f32);
     if searched == 0 || quantile(powers(), 0.9) <= STEADY_RATIO * quantile(powers(), 0.1) {
         return Ok(0);
@@ -107,9 +110,7 @@ fn far_lag(take: &Take, channel: usize) -> Result<i64> {
 /// Sums over the frames that both signals have, which stop once these have plainly differed.
 #[derive(Clone, Default)]
 struct Multiple {
-    primary_energy: f64,
-    reference_energy: f64,
-    product: f64,
+    fit: GainFit,
     frames: f64,
     /// What a copy may leave unexplained: so much power, and such a share of its own.
     dither_power: f64,
@@ -129,33 +130,21 @@ impl Multiple {
         if !self.is_open() {
             return;
         }
-        let primary = &primary[..reference.len()];
-        self.primary_energy += energy(primary);
-        self.reference_energy += energy(reference);
-        self.product += dot(primary, reference);
+        self.fit.add(&primary[..reference.len()], reference);
         self.frames += reference.len() as f64;
     }
 
     /// Whether it may yet turn out to be a copy.
     fn is_open(&self) -> bool {
-        let dither = self.frames * self.dither_power * self.gain().powi(2).max(1.0);
-        self.unexplained() <= dither + self.share * self.primary_energy
+        let dither = self.frames * self.dither_power * self.fit.gain().powi(2).max(1.0);
+        self.fit.unexplained() <= dither + self.share * self.fit.primary_energy
     }
 
     /// Silence is a copy of nothing.
     fn twin(&self) -> Option<Twin> {
-        let is_copy = self.is_open() && self.unexplained() < UNEXPLAINED_SHARE * self.primary_energy;
+        let is_copy = self.is_open() && self.fit.unexplained() < UNEXPLAINED_SHARE * self.fit.primary_energy;
         is_copy.then(|| {
-            if (self.gain() - 1.0).powi(2) < UNEXPLAINED_SHARE { Twin::Exact } else { Twin::Altered }
+            if (self.fit.gain() - 1.0).powi(2) < UNEXPLAINED_SHARE { Twin::Exact } else { Twin::Altered }
         })
-    }
-
-    /// The multiple of the reference that is nearest to the primary.
-    fn gain(&self) -> f64 {
-        if self.reference_energy > 0.0 { self.product / self.reference_energy } else { 0.0 }
-    }
-
-    fn unexplained(&self) -> f64 {
-        self.primary_energy - self.gain() * self.product
     }
 }

@@ -6,7 +6,6 @@ mod gain;
 mod likeness;
 mod output;
 mod resampled;
-mod routing;
 mod run;
 mod summary;
 mod survey;
@@ -34,7 +33,7 @@ use crate::config::Config;
 
 /// Cleans a recording into a WAV file, as `unhum process` does.
 ///
-/// `reference` is a second file that holds the noise alone. `config` says the rest, with the
+/// `reference` is a second file, each of whose channels holds noise alone. `config` says the rest, with the
 /// command's flags as its fields. If this fails, `output` is left as it was.
 ///
 /// ```no_run

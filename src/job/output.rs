@@ -33,7 +33,7 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(take: &'a Take, destination: &'a Destination, stamp: Option<&str>) -> Result<Self> {
-        let (source, kept) = (&take.primary.source, &take.routing.kept);
+        let (source, kept) = (&take.primary.source, &take.kept_channels);
         let keeps_all = kept.iter().copied().eq(0..source.layout.channels);
         let layout = match keeps_all {
             true => source.layout,
@@ -60,7 +60,7 @@ impl<'a> Output<'a> {
             self.saturated_samples += primary.track(channel).amend(stored, before, after);
         }
         if !self.keeps_all {
-            select(layout, stored, &routing.kept, &mut self.selected);
+            select(layout, stored, &self.take.kept_channels, &mut self.selected);
         }
         let bytes = if self.keeps_all { &*stored } else { &self.selected };
         match &mut self.writer {
@@ -105,7 +105,7 @@ pub fn stamp_of(path: &std::path::Path) -> Option<Vec<u8>> {
 }
 
 fn chunks_for(take: &Take, metadata: &Metadata) -> Vec<Chunk> {
-    metadata.for_channels(&take.routing.kept, take.primary.source.layout.channels)
+    metadata.for_channels(&take.kept_channels, take.primary.source.layout.channels)
 }
 
 /// Copies the `kept` channels of each frame.

@@ -2,17 +2,20 @@
 
 use std::path::Path;
 
-use unhum_core::{Algorithm, Engine, Fault, Result, Settings, diagnosis::monitor::Monitor};
+use unhum_core::{
+    Algorithm, Engine, Fault, ReferenceFindings, Result, Settings,
+    diagnosis::{monitor::Monitor, resemblance::Resemblance},
+};
 use unhum_offline::{Recording, two_pass};
 
 use super::{
     Summary, causal::CausalPass, destination::Destination, output::Output, survey::Survey, take::Take,
 };
-use crate::{config::Config, memory, warning::Warning};
+use crate::{config::Config, memory, references::ReferenceSummary, warning::Warning};
 
 /// Is told the share of the work that is done, from 0 to 1. Its error ends the work.
 pub type Progress<'a> = dyn FnMut(f64) -> Result<()> + 'a;
-/// Is shown the primaries, the reference and the cleaned primaries, block by block and lined up.
+/// Is shown the primaries, the references and the cleaned primaries, block by block and lined up.
 pub type Tap<'a> = dyn FnMut(&[f32], &[f32], &[f32]) + 'a;
 
 pub struct Job<'a> {
@@ -43,7 +46,10 @@ impl<'a> Job<'a> {
             }
             _ => Engine::footprint(&self.settings, format),
         };
-        canceller + Monitor::footprint(format)
+        // A stream is compared with its references as it comes.
+        let compared =
+            if self.take.known_frames().is_none() { format.primaries * format.references } else { 0 };
+        canceller + Monitor::footprint(format) + compared as u64 * Resemblance::footprint(format.rate_hz)
     }
 
     pub fn run(self, progress: &mut Progress, tap: &mut Tap) -> Result<Summary> {
@@ -51,14 +57,15 @@ impl<'a> Job<'a> {
         let (take, format, mut summary) = (&self.take, self.take.format(), self.blank_summary());
         let mut survey = if summary.piped { Survey::new(take)? } else { Survey::whole(take)? };
         let engine = self.engine((!summary.piped).then(|| survey.reference_mean_square()))?;
+        let engine = if survey.is_exercise() { engine.map(Engine::without_input_guard) } else { engine };
         let output = Output::new(take, &self.destination, self.stamp.as_deref())?;
         let mut monitor = match self.settings.algorithm {
             Algorithm::Auto => Monitor::new(format),
             _ => Monitor::sparse(format, take.known_frames()),
         };
         monitor.follow(&self.settings, &summary.findings);
-        let mut sinks = Sinks { output, monitor, primaries: format.primaries, tap };
-        let mut learnt = match engine {
+        let mut sinks = Sinks { output, monitor, tap };
+        let Learnt { mut faults, references, weights } = match engine {
             Some(engine) => self.run_causally(engine, &mut survey, &mut sinks, progress, &mut summary)?,
             None => self.run_in_two_passes(&mut sinks, progress, &mut summary)?,
         };
@@ -68,24 +75,35 @@ impl<'a> Job<'a> {
         monitor.finish();
         summary.frames = survey.frames();
         let timeline = monitor.timeline();
-        let mut watched: Vec<_> = monitor.faults_given(&timeline).into_iter().map(Warning::from).collect();
+        let channels = &take.routing.references;
+        summary.references =
+            ReferenceSummary::of_several(channels, &references, &weights, &monitor, timeline.removed());
         summary.describe(&timeline.clone().without_gain(take.primary.track(0).gain));
         summary.non_finite_samples = survey.non_finite_samples();
         summary.saturated_samples = output.saturated_samples();
-        learnt.retain(|&fault| !monitor.disproves(fault, &timeline));
-        let learnt = learnt.into_iter().map(Warning::from);
+        faults.retain(|&fault| !monitor.disproves(fault, &timeline));
+        // To the monitor a copy looks like a leak.
+        let is_of_copy = |fault: &Fault| {
+            fault.input().is_some_and(|reference| faults.contains(&Fault::CopiedPrimary { reference }))
+        };
+        let watched: Vec<_> =
+            monitor.faults_given(&timeline).into_iter().filter(|fault| !is_of_copy(fault)).collect();
         summary.warnings = self.config.warnings();
-        summary.warnings.extend(survey.warnings()?.into_iter().chain(learnt).chain(output.warning()));
-        // The fit and the monitor can notice the same fault.
-        watched.retain(|new| summary.warnings.iter().all(|known| known.kind != new.kind));
-        summary.warnings.append(&mut watched);
+        summary.warnings.extend(survey.warnings()?);
+        // The survey, the canceller and the monitor can notice the same fault.
+        for faults in [faults, watched] {
+            let mut warnings: Vec<_> = faults.into_iter().map(Warning::from).collect();
+            warnings.retain(|new| summary.warnings.iter().all(|known| known.kind != new.kind));
+            summary.warnings.append(&mut warnings);
+        }
+        summary.warnings.extend(output.warning());
         // A Ctrl-C also ends the program that feeds a pipe, which must not pass for the end of the take.
         progress(if summary.piped { 0.0 } else { 1.0 })?;
         output.finish()?;
         Ok(summary)
     }
 
-    /// `None` stands for the two-pass fit. The reference's mean square is known unless it comes down a pipe.
+    /// `None` stands for the two-pass fit. The references' mean square is known unless they come down a pipe.
     fn engine(&self, reference_mean_square: Option<f64>) -> Result<Option<Engine>> {
         let (settings, format) = (&self.settings, self.take.format());
         match reference_mean_square {
@@ -106,7 +124,7 @@ impl<'a> Job<'a> {
         sinks: &mut Sinks,
         progress: &mut Progress,
         summary: &mut Summary,
-    ) -> Result<Vec<Fault>> {
+    ) -> Result<Learnt> {
         let (mut pass, mut frames_done) = (CausalPass::new(&self.take, engine), 0);
         let total_frames = self.take.known_frames();
         while let Some((block, cleaned)) = pass.next_block()? {
@@ -123,11 +141,15 @@ impl<'a> Job<'a> {
         let engine = pass.engine;
         (summary.causal, summary.latency_ms) = (true, Some(engine.latency_ms()));
         summary.findings = engine.findings();
-        (summary.taps, summary.path) = (engine.taps(), engine.weights(0, 0));
-        if summary.taps.is_some() {
-            summary.weights.clone_from(&summary.path);
-        }
-        Ok(engine.faults().collect())
+        let each = 0..self.take.format().references;
+        let references: Vec<_> = each.clone().map(|index| engine.reference_findings(index)).collect();
+        let chief = each.clone().max_by_key(|&index| references[index].subtracted_power.to_bits());
+        (summary.taps, summary.path) =
+            (engine.taps(), chief.map(|index| engine.weights(0, index)).unwrap_or_default());
+        let weights: Vec<_> =
+            each.filter(|_| summary.taps.is_some()).map(|index| engine.weights(0, index)).collect();
+        summary.weights = weights.first().cloned().unwrap_or_default();
+        Ok(Learnt { faults: engine.faults().collect(), references, weights })
     }
 
     fn run_in_two_passes(
@@ -135,7 +157,7 @@ impl<'a> Job<'a> {
         sinks: &mut Sinks,
         progress: &mut Progress,
         summary: &mut Summary,
-    ) -> Result<Vec<Fault>> {
+    ) -> Result<Learnt> {
         let mut stored = Vec::new();
         let outcome = two_pass::clean(&self.take, self.settings.mains_hz, progress, &mut |block| {
             let frames = block.primaries.len() / self.take.format().primaries;
@@ -144,7 +166,7 @@ impl<'a> Job<'a> {
         })?;
         summary.findings = outcome.findings;
         summary.path = outcome.paths.into_iter().next().unwrap_or_default();
-        Ok(outcome.faults)
+        Ok(Learnt { faults: outcome.faults, references: outcome.references, weights: Vec::new() })
     }
 
     /// What is known before the work starts.
@@ -163,11 +185,18 @@ impl<'a> Job<'a> {
     }
 }
 
+/// What a canceller knows at the end, beside what the summary has already.
+struct Learnt {
+    faults: Vec<Fault>,
+    references: Vec<ReferenceFindings>,
+    /// Those of `lms` or `nlms`, from each reference to the first primary.
+    weights: Vec<Vec<f32>>,
+}
+
 /// All that a cleaned block goes to.
 struct Sinks<'a, 'b> {
     output: Output<'a>,
     monitor: Monitor,
-    primaries: usize,
     tap: &'a mut Tap<'b>,
 }
 
@@ -179,9 +208,8 @@ impl Sinks<'_, '_> {
         references: &[f32],
         cleaned: &[f32],
     ) -> Result<()> {
-        let reference = &references[..references.len().min(primaries.len() / self.primaries)];
-        self.monitor.push(primaries, reference, cleaned);
-        (self.tap)(primaries, reference, cleaned);
+        self.monitor.push(primaries, references, cleaned);
+        (self.tap)(primaries, references, cleaned);
         self.output.write(stored, primaries, cleaned)
     }
 }

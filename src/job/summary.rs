@@ -5,7 +5,7 @@ use unhum_core::{
     diagnosis::monitor::{Lapse, Timeline},
 };
 
-use crate::warning::Warning;
+use crate::{references::ReferenceSummary, warning::Warning};
 
 /// The result of cleaning a recording. Serialised, it is what `unhum process --json` prints.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -47,15 +47,17 @@ pub struct Summary {
     pub(crate) verdict: String,
     #[serde(skip)]
     pub(crate) details: Vec<String>,
-    /// The mains frequency, the delay, the step and so on.
+    /// The mains frequency, the delay, the step and so on. The delay is that of the reference that did most.
     #[serde(flatten)]
     pub findings: Findings,
+    /// What each reference was worth. Empty unless there are several.
+    pub references: Vec<ReferenceSummary>,
     /// The length of the `lms` or `nlms` filter.
     pub taps: Option<usize>,
-    /// Its final weights for the first cleaned channel, shortest lag first.
+    /// Its final weights from the first reference to the first cleaned channel, shortest lag first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub weights: Vec<f32>,
-    /// The same for any algorithm.
+    /// The same for any algorithm, from the reference that did most.
     #[serde(skip)]
     pub(crate) path: Vec<f32>,
     /// The output samples that were held at full scale.

@@ -1,7 +1,7 @@
 //! What one reading of the inputs shows: the reference's power, damage, and mistakes in the pairing.
 
 use unhum_audio_file::trouble::Trouble;
-use unhum_core::{Algorithm, Error, Result};
+use unhum_core::{Algorithm, Error, Input, Result};
 use unhum_dsp::level::energy;
 use unhum_offline::Recording;
 
@@ -9,7 +9,7 @@ use super::{
     likeness::{Likeness, Twin},
     take::{Block, Take},
 };
-use crate::warning::Warning;
+use crate::warning::{Warning, input_name};
 
 /// A stream is refused once it has been the same as its reference for so long. A take may open with noise alone.
 const SAME_STREAM_SECONDS: u64 = 30;
@@ -20,15 +20,17 @@ pub struct Survey<'a> {
     reference_frames: u64,
     reference_energy: f64,
     damaged: [u64; 2],
-    /// One for each primary, where there is a reference.
+    /// For each primary, one for each reference.
     likenesses: Vec<Likeness>,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(take: &'a Take) -> Result<Self> {
         let format = take.format();
-        let compared = 0..if format.has_reference() { format.primaries } else { 0 };
-        let likenesses = compared.map(|channel| Likeness::new(take, channel)).collect::<Result<_>>()?;
+        let pairs = (0..format.primaries)
+            .flat_map(|channel| (0..format.references).map(move |source| (channel, source)));
+        let likenesses =
+            pairs.map(|(channel, source)| Likeness::new(take, channel, source)).collect::<Result<_>>()?;
         Ok(Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], likenesses })
     }
 
@@ -49,14 +51,15 @@ impl<'a> Survey<'a> {
 
     /// Takes in the next block.
     pub fn add(&mut self, block: &Block) -> Result<()> {
-        let reference = &block.references[..block.reference_frames];
         self.frames += block.frames as u64;
-        self.reference_frames += reference.len() as u64;
+        self.reference_frames += block.reference_frames as u64;
         self.reference_energy += block.each_reference().map(energy).sum::<f64>();
         self.damaged = [0, 1].map(|file| self.damaged[file] + block.damaged[file]);
 
-        for (likeness, primary) in self.likenesses.iter_mut().zip(block.primaries.chunks(block.frames.max(1)))
-        {
+        let primaries = block.primaries.chunks(block.frames.max(1));
+        let pairs =
+            primaries.flat_map(|primary| block.each_reference().map(move |reference| (primary, reference)));
+        for (likeness, (primary, reference)) in self.likenesses.iter_mut().zip(pairs) {
             likeness.add(primary, reference);
         }
         let waited = self.frames >= SAME_STREAM_SECONDS * u64::from(self.take.format().rate_hz);
@@ -76,13 +79,29 @@ impl<'a> Survey<'a> {
     }
 
     fn copy_message(&self, counts: impl Fn(Twin) -> bool) -> Option<String> {
-        let primary = self.likenesses.iter().position(|likeness| likeness.twin().is_some_and(&counts))?;
+        let pair = self.likenesses.iter().position(|likeness| likeness.twin().is_some_and(&counts))?;
+        let count = self.take.format().references;
+        let (primary, index) = (pair / count, pair % count);
+        let cure = match count {
+            1 => "give a reference that hears only the noise, or --no-reference alone to remove mains hum"
+                .into(),
+            _ => format!(
+                "name the references with --reference-channel, and leave out channel {}",
+                self.take.routing.references[index] + 1
+            ),
+        };
         Some(format!(
-            "channel {} of {} is the same audio as the reference, so cancelling leaves silence; give a \
-             reference that hears only the noise, or --no-reference alone to remove mains hum",
+            "channel {} of {} is the same audio as {}, so cancelling it would leave silence; {cure}",
             self.take.routing.primaries[primary] + 1,
             self.take.primary.source.name,
+            input_name(Input::Reference { index, count }),
         ))
+    }
+
+    /// Whether the take has copies, and none of them is a programme.
+    pub fn is_exercise(&self) -> bool {
+        let copies = || self.likenesses.iter().filter(|likeness| likeness.twin().is_some());
+        copies().count() > 0 && copies().all(Likeness::is_exercise)
     }
 
     pub fn frames(&self) -> u64 {
@@ -107,8 +126,11 @@ impl<'a> Survey<'a> {
             let message = format!("{} holds no audio; check the recorder", self.take.primary.source.name);
             warnings.push(Warning::new("empty", message));
         } else if self.take.format().has_reference() && self.reference_energy == 0.0 {
-            let message = "the reference is silent, so no noise could be learnt from it; check its cable, \
-                           its gain and --reference-channel";
+            let message = format!(
+                "{} reference is silent, so no noise could be learnt from it; check its cable, its gain and \
+                 --reference-channel",
+                if self.take.format().references == 1 { "the" } else { "every" }
+            );
             warnings.push(Warning::new("silent_reference", message));
         }
         warnings.extend(self.copy_message(|_| true).map(|message| Warning::new("same_audio", message)));

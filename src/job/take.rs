@@ -9,9 +9,8 @@ use unhum_offline::Recording;
 use super::{
     gain::{Gain, LOUDEST_FOR_A_STEP, LOUDEST_FOR_AUTO},
     resampled::resampled,
-    routing::Routing,
 };
-use crate::config::Config;
+use crate::{config::Config, routing::Routing};
 
 /// The samples in one read of a file: enough to hide the system call, few enough to stay in the cache.
 const BLOCK_SAMPLES: usize = 1 << 15;
@@ -64,7 +63,7 @@ pub struct Block {
     /// The primary file's frames as they are stored, with all their channels.
     pub stored: Vec<u8>,
     pub primaries: Vec<f32>,
-    /// Silence where they have ended, and one channel of it where there are none.
+    /// Silence where they have ended.
     pub references: Vec<f32>,
     pub frames: usize,
     /// The frames in which the references have not yet ended.
@@ -86,6 +85,8 @@ pub struct Take {
     /// A file of its own, at the primary's rate.
     pub reference_file: Option<Input>,
     pub routing: Routing,
+    /// The channels of the primary file that the output holds, in its order.
+    pub kept_channels: Vec<usize>,
     pub algorithm: Algorithm,
     /// The rate that the reference had, where that is not the primary's.
     pub resampled_from_hz: Option<u32>,
@@ -118,9 +119,9 @@ impl Take {
         }
         let settings = config.settings()?;
         let (primary, reference) = (Source::open(primary)?, reference.map(Source::open).transpose()?);
-        let routing = Routing::new(&primary, reference.as_ref(), config)?;
+        let routing = Routing::of_files(&primary, reference.as_ref(), config)?;
         let rate_hz = primary.layout.rate_hz;
-        settings.check_for(format(rate_hz, &routing))?;
+        settings.check_for(routing.format(rate_hz))?;
 
         let seekable = !(allow_streams && reference.iter().chain([&primary]).any(|source| source.is_pipe));
         let resampled_from_hz =
@@ -134,6 +135,10 @@ impl Take {
         };
         let input = |source| Input::new(source, loudest, seekable);
         Ok(Self {
+            kept_channels: match config.keep_channels {
+                Some(true) => (0..primary.layout.channels).collect(),
+                _ => routing.primaries.clone(),
+            },
             primary: input(primary)?,
             reference_file: reference.map(input).transpose()?,
             routing,
@@ -147,7 +152,7 @@ impl Take {
         self.primary.source.frames().filter(|_| self.reference_input().source.frames().is_some())
     }
 
-    /// The file that holds the reference.
+    /// The file that holds the references.
     pub fn reference_input(&self) -> &Input {
         self.reference_file.as_ref().unwrap_or(&self.primary)
     }
@@ -190,7 +195,7 @@ impl Take {
     fn add_reference(&self, start: u64, frames: usize, block: &mut Block) -> Result<()> {
         let count = self.routing.references.len();
         block.frames = frames;
-        block.references.resize(frames * count.max(1), 0.0);
+        block.references.resize(frames * count, 0.0);
         let (bytes, file) = match &self.reference_file {
             Some(input) => {
                 block.reference_frames = input.read(start, frames, &mut block.reference_bytes)?;
@@ -201,7 +206,7 @@ impl Take {
                 (&block.stored, 0)
             }
         };
-        for (reference, samples) in block.references.chunks_mut(frames.max(1)).take(count).enumerate() {
+        for (reference, samples) in block.references.chunks_mut(frames.max(1)).enumerate() {
             let track = self.reference_input().track(self.reference_channel(reference));
             block.damaged[file] += track.decode(bytes, samples);
             samples[block.reference_frames..].fill(0.0);
@@ -212,7 +217,7 @@ impl Take {
 
 impl Recording for Take {
     fn format(&self) -> StreamFormat {
-        format(self.primary.source.layout.rate_hz, &self.routing)
+        self.routing.format(self.primary.source.layout.rate_hz)
     }
 
     fn frames(&self) -> u64 {
@@ -234,8 +239,4 @@ impl Recording for Take {
         }
         self.reference_input().read_channel(self.reference_channel(reference), start, samples)
     }
-}
-
-fn format(rate_hz: u32, routing: &Routing) -> StreamFormat {
-    StreamFormat { rate_hz, primaries: routing.primaries.len(), references: routing.references.len() }
 }

@@ -7,16 +7,15 @@ use ringbuf::{
     HeapCons, HeapProd, HeapRb,
     traits::{Consumer, Observer, Producer, Split},
 };
-use unhum_core::{Engine, Findings, StreamFormat, Tuning, engine::Crossfade};
+use unhum_core::{Engine, Findings, ReferenceFindings, StreamFormat, Tuning, engine::Crossfade};
 use unhum_dsp::history::History;
 
 use super::{
     link::Inlet,
     ring,
-    routing::Routing,
     tap::{Listener, Tap, tap},
-    wiring::Wiring,
 };
+use crate::routing::Routing;
 
 /// Longer callbacks are cut to this, which bounds the scratch space.
 const PIECE_FRAMES: usize = 1024;
@@ -31,8 +30,8 @@ const REPORTS: usize = 8;
 pub enum Order {
     Retune(Tuning),
     Bypass(bool),
-    /// Whether the reference is a copy of the primary, and is to be ignored.
-    Copied(bool),
+    /// Whether a reference has been found to be a delayed or filtered copy of the primary.
+    Bar(usize, bool),
     Replace(Box<Engine>),
 }
 
@@ -41,15 +40,23 @@ pub enum Order {
 pub struct Report {
     pub findings: Findings,
     pub latency_ms: f64,
-    pub wiring: Wiring,
     /// The callbacks' share of the time since the last report.
     pub load: f64,
+}
+
+/// The same about one reference.
+#[derive(Clone, Copy, Default)]
+pub struct ReferenceReport {
+    pub index: usize,
+    pub findings: ReferenceFindings,
+    pub is_shut_out: bool,
 }
 
 /// The control thread's ends of the callback's rings.
 pub struct Remote {
     pub orders: HeapProd<Order>,
     pub reports: HeapCons<Report>,
+    pub reference_reports: HeapCons<ReferenceReport>,
     /// Engines that have been replaced, to be dropped here.
     pub retired: HeapCons<Box<Engine>>,
 }
@@ -63,9 +70,9 @@ pub struct Capture {
     taps: Vec<Tap>,
     orders: HeapCons<Order>,
     reports: HeapProd<Report>,
+    reference_reports: HeapProd<ReferenceReport>,
     retired: HeapProd<Box<Engine>>,
-    wiring: Wiring,
-    /// The primaries, then the reference, channel after channel.
+    /// The primaries, then the references or one silent channel, one after another.
     block: Vec<f32>,
     /// The same as they came, for the taps.
     heard: Vec<History>,
@@ -79,6 +86,8 @@ impl Capture {
         let (retired, remote_retired) = HeapRb::new(ORDERS).split();
         let (reports, remote_reports) = ring(REPORTS);
         let format = routing.format(rate_hz);
+        let (reference_reports, remote_references) = ring(REPORTS * format.references.max(1));
+        let inputs = format.primaries + format.references.max(1);
         let span = PIECE_FRAMES + (MOST_LATENCY_SECONDS * f64::from(rate_hz)) as usize;
         let capture = Self {
             crossfade,
@@ -88,14 +97,22 @@ impl Capture {
             taps: Vec::new(),
             orders,
             reports,
+            reference_reports,
             retired,
-            wiring: Wiring::default(),
-            block: vec![0.0; (format.primaries + 1) * PIECE_FRAMES],
-            heard: vec![History::new(span); format.primaries + 1],
+            block: vec![0.0; inputs * PIECE_FRAMES],
+            heard: vec![History::new(span); inputs],
             unreported_seconds: 0.0,
             busy_seconds: 0.0,
         };
-        (capture, Remote { orders: remote_orders, reports: remote_reports, retired: remote_retired })
+        (
+            capture,
+            Remote {
+                orders: remote_orders,
+                reports: remote_reports,
+                reference_reports: remote_references,
+                retired: remote_retired,
+            },
+        )
     }
 
     /// Lets another thread listen in. It may fall `seconds` behind before frames are dropped.
@@ -125,7 +142,7 @@ impl Capture {
         for piece in input.chunks(PIECE_FRAMES * channels) {
             let frames = piece.len() / channels;
             self.block[..frames * self.heard.len()].fill(0.0);
-            let sources = self.routing.primaries.iter().chain(&self.routing.reference);
+            let sources = self.routing.primaries.iter().chain(&self.routing.references);
             for (&source, samples) in sources.zip(self.block.chunks_mut(frames)) {
                 for (sample, frame) in samples.iter_mut().zip(piece.chunks(channels)) {
                     *sample = Some(f32::from_sample(frame[source])).filter(|x| x.is_finite()).unwrap_or(0.0);
@@ -150,7 +167,7 @@ impl Capture {
             match self.orders.try_pop() {
                 Some(Order::Retune(tuning)) => self.crossfade.retune(tuning),
                 Some(Order::Bypass(bypassed)) => self.crossfade.bypass(bypassed),
-                Some(Order::Copied(copied)) => self.wiring.copied = copied,
+                Some(Order::Bar(reference, is_barred)) => self.crossfade.bar(reference, is_barred),
                 Some(Order::Replace(engine)) => self.crossfade.replace(engine),
                 None => {}
             }
@@ -159,14 +176,10 @@ impl Capture {
 
     fn clean(&mut self, frames: usize) {
         let count = self.format.primaries;
-        let block = &mut self.block[..(count + 1) * frames];
+        let block = &mut self.block[..self.heard.len() * frames];
         self.heard.iter_mut().zip(block.chunks(frames)).for_each(|(history, samples)| history.push(samples));
-        let (primaries, reference) = block.split_at_mut(count * frames);
-        self.wiring.inspect(primaries, reference);
-        if self.wiring.is_doubled() {
-            reference.fill(0.0);
-        }
-        self.crossfade.process(primaries, reference);
+        let (primaries, references) = block.split_at_mut(count * frames);
+        self.crossfade.process(primaries, references);
 
         self.inlet.push((0..frames * count).map(|i| primaries[i % count * frames + i / count]));
         let latency = self.crossfade.engine().latency_frames();
@@ -183,9 +196,13 @@ impl Capture {
             let _ = self.reports.try_push(Report {
                 findings: engine.findings(),
                 latency_ms: engine.latency_ms(),
-                wiring: self.wiring,
                 load: self.busy_seconds / self.unreported_seconds,
             });
+            self.reference_reports.push_iter((0..self.format.references).map(|index| ReferenceReport {
+                index,
+                findings: engine.reference_findings(index),
+                is_shut_out: engine.is_shut_out(index),
+            }));
             (self.unreported_seconds, self.busy_seconds) = (0.0, 0.0);
         }
     }

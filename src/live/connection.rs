@@ -11,7 +11,7 @@ use ringbuf::traits::{Consumer, Observer, Producer};
 use unhum_core::{Engine, Error, Findings, Result, Settings, StreamFormat, Tuning, engine::Crossfade};
 
 use super::{
-    capture::{Capture, Order, Remote, Report},
+    capture::{Capture, Order, ReferenceReport, Remote, Report},
     devices,
     devices::{Direction, Found},
     feedback,
@@ -19,9 +19,7 @@ use super::{
     footprint, link,
     link::{Gauges, Playout},
     negotiate::negotiate,
-    recorder,
-    routing::Routing,
-    server,
+    recorder, server,
     server::{Route, RouteWatch},
     streams,
     streams::Opened,
@@ -30,6 +28,7 @@ use super::{
 };
 use crate::{
     config::{Change, Config, LiveConfig},
+    routing::Routing,
     warning::Warning,
 };
 
@@ -87,7 +86,9 @@ pub struct Status {
 
 pub struct Connection {
     pub format: StreamFormat,
+    pub routing: Routing,
     pub report: Report,
+    pub references: Vec<ReferenceReport>,
     pub for_meters: Listener,
     pub for_recorder: Option<Listener>,
     /// About a sound server that cannot be watched.
@@ -106,6 +107,8 @@ pub struct Connection {
     config: Config,
     /// The tuning and bypass last ordered.
     ordered: Option<(Tuning, bool)>,
+    /// The same of barring each reference.
+    barred: Vec<Option<bool>>,
 }
 
 /// The ways to open the input and the output that a config names. Nothing is opened.
@@ -148,7 +151,7 @@ impl Connection {
     /// Opens and starts both devices. This blocks for as long as a sound server does not answer.
     pub fn open(wishes: &Wishes, rate_hz: Option<u32>, shelf: &Mutex<Option<Kept>>) -> Result<Self> {
         let config = wishes.config.clone();
-        let routing = Routing::of(&config)?;
+        let routing = Routing::of_device(&config)?;
         let [input, output] = negotiate(find_devices(&config.live)?, &routing, rate_hz, config.live.buffer)?;
         let servers = [system::server_of(&input.found.id, true), system::server_of(&output.found.id, false)];
         for (plan, _) in [&input, &output].into_iter().zip(servers).filter(|(_, server)| server.is_some()) {
@@ -169,7 +172,7 @@ impl Connection {
         };
         let period_frames = config.live.buffer.unwrap_or(0) as usize;
         let (inlet, playout, gauges) = link::link(format.primaries, format.rate_hz, period_frames);
-        let (mut capture, remote) = Capture::new(crossfade, routing, format.rate_hz, inlet);
+        let (mut capture, remote) = Capture::new(crossfade, routing.clone(), format.rate_hz, inlet);
         let for_meters = capture.add_tap(METER_BACKLOG_SECONDS);
         let for_recorder = config.live.record.is_some().then(|| capture.add_tap(recorder::BACKLOG_SECONDS));
 
@@ -202,7 +205,9 @@ impl Connection {
         }
         let mut connection = Self {
             format,
+            routing,
             report: Report::default(),
+            references: vec![ReferenceReport::default(); format.references],
             for_meters,
             for_recorder,
             warning: unwatched.map(|side| unwatched_warning(&devices[side])),
@@ -218,6 +223,7 @@ impl Connection {
             load: 0.0,
             config,
             ordered: None,
+            barred: vec![None; format.references],
         };
         connection.grant(wishes)?;
         for (device, stream) in
@@ -242,6 +248,7 @@ impl Connection {
         if !same_engine(&self.config, &wishes.config) {
             let _ = self.remote.orders.try_push(Order::Replace(wishes.engine(self.format)?));
             (self.config, self.ordered) = (wishes.config.clone(), None);
+            self.barred.fill(None);
         }
         if self.ordered.replace(wanted) != Some(wanted) {
             self.remote.orders.push_iter([Order::Retune(wanted.0), Order::Bypass(wanted.1)].into_iter());
@@ -249,10 +256,13 @@ impl Connection {
         Ok(())
     }
 
-    /// Has the reference ignored while it is a copy of the primary.
-    pub fn mark_copy(&mut self, copied: bool) {
-        if self.report.wiring.copied != copied && self.remote.orders.is_empty() {
-            let _ = self.remote.orders.try_push(Order::Copied(copied));
+    /// Tells the engine which references are copies of a kind that takes too long a look for it to find.
+    pub fn bar(&mut self, copies: impl Iterator<Item = bool>) {
+        for (reference, (barred, is_copy)) in self.barred.iter_mut().zip(copies).enumerate() {
+            if *barred != Some(is_copy) && self.remote.orders.try_push(Order::Bar(reference, is_copy)).is_ok()
+            {
+                *barred = Some(is_copy);
+            }
         }
     }
 
@@ -262,6 +272,9 @@ impl Connection {
         for report in self.remote.reports.pop_iter() {
             self.load += LOAD_SMOOTHING * (report.load - self.load);
             self.report = report;
+        }
+        for report in self.remote.reference_reports.pop_iter() {
+            self.references[report.index] = report;
         }
         let now = Instant::now();
         let watchdogs = [&mut self.input.watchdog, &mut self.output.watchdog];

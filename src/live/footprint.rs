@@ -1,6 +1,9 @@
 //! How much memory a live run takes.
 
-use unhum_core::{Engine, Result, StreamFormat, diagnosis::monitor::Monitor};
+use unhum_core::{
+    Engine, Result, StreamFormat,
+    diagnosis::{monitor::Monitor, resemblance::Resemblance},
+};
 
 use super::{recorder, tap};
 use crate::{config::Config, memory};
@@ -12,5 +15,7 @@ const RING_SECONDS: usize = 6;
 pub fn check(config: &Config, format: StreamFormat) -> Result<()> {
     let seconds = RING_SECONDS + config.live.record.as_ref().map_or(0, |_| recorder::BACKLOG_SECONDS);
     let rings = (seconds * tap::channels(format) * size_of::<f32>()) as u64 * u64::from(format.rate_hz);
-    memory::check(Engine::footprint(&config.settings()?, format) + Monitor::footprint(format) + rings, format)
+    let meters =
+        Monitor::footprint(format) + format.references as u64 * Resemblance::footprint(format.rate_hz);
+    memory::check(Engine::footprint(&config.settings()?, format) + meters + rings, format)
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use unhum_core::Error;
+use unhum_core::{Error, Input};
 
 use crate::warning::Warning;
 
@@ -31,8 +31,19 @@ impl fmt::Display for Event {
 #[derive(Default)]
 pub struct Journal {
     untold: Vec<Event>,
-    /// Each with the time at which it was last raised.
-    warnings: Vec<(Warning, Instant)>,
+    warnings: Vec<Raised>,
+}
+
+struct Raised {
+    warning: Warning,
+    about: Option<Input>,
+    last: Instant,
+}
+
+impl Raised {
+    fn is(&self, kind: &str, about: Option<Input>) -> bool {
+        self.warning.kind == kind && self.about == about
+    }
 }
 
 impl Journal {
@@ -40,27 +51,32 @@ impl Journal {
         self.untold.push(Event::Note(words));
     }
 
-    /// Of each kind, the first is told and the latest is kept.
     pub fn warn(&mut self, warning: Warning) {
-        match self.warnings.iter_mut().find(|(known, _)| known.kind == warning.kind) {
-            Some(known) => *known = (warning, Instant::now()),
+        self.warn_about(None, warning);
+    }
+
+    /// Of each kind and input, the first is told and the latest is kept.
+    pub fn warn_about(&mut self, about: Option<Input>, warning: Warning) {
+        let raised = Raised { warning, about, last: Instant::now() };
+        match self.warnings.iter_mut().find(|known| known.is(raised.warning.kind, about)) {
+            Some(known) => *known = raised,
             None => {
-                self.untold.push(Event::Warning(warning.clone()));
-                self.warnings.push((warning, Instant::now()));
+                self.untold.push(Event::Warning(raised.warning.clone()));
+                self.warnings.push(raised);
             }
         }
     }
 
-    /// Takes back the warnings that have turned out to be false.
-    pub fn withdraw(&mut self, is_false: impl Fn(&Warning) -> bool) {
-        for (warning, _) in self.warnings.extract_if(.., |(warning, _)| is_false(warning)) {
+    /// Takes back a warning that has turned out to be false.
+    pub fn withdraw(&mut self, kind: &str, about: Option<Input>) {
+        for Raised { warning, .. } in self.warnings.extract_if(.., |known| known.is(kind, about)) {
             self.untold.push(Event::Note(format!("the warning `{}` was a false alarm", warning.kind)));
         }
     }
 
     /// Unlike other warnings, this is told every time.
     pub fn warn_of_bad_reload(&mut self, error: &Error) {
-        self.warnings.retain(|(known, _)| known.kind != BAD_RELOAD);
+        self.warnings.retain(|known| known.warning.kind != BAD_RELOAD);
         self.warn(Warning::new(
             BAD_RELOAD,
             format!("a saved config was not taken, and nothing changed: {error}"),
@@ -72,13 +88,17 @@ impl Journal {
         std::mem::take(&mut self.untold)
     }
 
-    /// One of each kind that the run has met, oldest first.
+    /// One of each kind and input that the run has met, oldest first.
     pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
-        self.warnings.iter().map(|(warning, _)| warning)
+        self.warnings.iter().map(|raised| &raised.warning)
     }
 
     /// Those that still hold, or did a moment ago, newest first.
     pub fn standing_warnings(&self) -> impl Iterator<Item = &Warning> {
-        self.warnings.iter().rev().filter(|(_, raised)| raised.elapsed() < LINGER).map(|(warning, _)| warning)
+        self.warnings
+            .iter()
+            .rev()
+            .filter(|raised| raised.last.elapsed() < LINGER)
+            .map(|raised| &raised.warning)
     }
 }

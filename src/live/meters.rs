@@ -9,7 +9,7 @@ use unhum_core::{
 };
 use unhum_dsp::level::{decibels, peak};
 
-use super::tap;
+use super::{capture::ReferenceReport, tap, wiring::Wiring};
 
 /// How fast a level falls back from its peak: slower is easier to read, faster follows speech.
 const FALL_DB_PER_SECOND: f64 = 20.0;
@@ -21,9 +21,11 @@ pub struct Meters {
     pub monitor: Monitor,
     pub recently_removed: Removed,
     estimate_age_seconds: f64,
-    /// Of the first primary to the reference.
-    resemblance: Resemblance,
-    levels_db: [f64; 3],
+    pub(super) wiring: Wiring,
+    /// Of the first primary to each reference.
+    resemblances: Vec<Resemblance>,
+    /// Of the primaries, of each reference, and of the results.
+    levels_db: Vec<f64>,
 }
 
 impl Meters {
@@ -33,8 +35,9 @@ impl Meters {
             monitor: Monitor::new(format),
             recently_removed: Removed::Unknown,
             estimate_age_seconds: 0.0,
-            resemblance: Resemblance::new(format.rate_hz),
-            levels_db: [decibels(0.0); 3],
+            wiring: Wiring::new(format),
+            resemblances: vec![Resemblance::new(format.rate_hz); format.references],
+            levels_db: vec![decibels(0.0); format.references + 2],
         }
     }
 
@@ -42,19 +45,25 @@ impl Meters {
         self.format
     }
 
-    /// Whether the reference has so far been a copy of the first primary, if not sample for sample.
-    pub(super) fn hears_a_copy(&self) -> bool {
-        self.resemblance.is_copy()
+    /// Whether each reference has so far been a copy of the first primary, if not sample for sample.
+    pub(super) fn copies(&self) -> impl Iterator<Item = bool> {
+        self.resemblances.iter().map(Resemblance::is_copy)
     }
 
     /// The name and the recent peak, in dBFS, of each signal that there is.
-    pub fn levels(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        let levels = ["primary", "reference", "result"].into_iter().zip(self.levels_db);
-        levels.filter(|&(name, _)| self.format.has_reference() || name != "reference")
+    pub fn levels(&self) -> impl Iterator<Item = (String, f64)> {
+        let count = self.format.references;
+        let references = (1..=count)
+            .map(move |number| if count == 1 { "reference".into() } else { format!("ref {number}") });
+        ["primary".into()]
+            .into_iter()
+            .chain(references)
+            .chain(["result".into()])
+            .zip(self.levels_db.iter().copied())
     }
 
-    /// Takes the interleaved frames of a tap.
-    pub(super) fn push(&mut self, interleaved: &[f32]) {
+    /// Takes the interleaved frames of a tap, and the engine's last word on the references.
+    pub(super) fn push(&mut self, interleaved: &[f32], reports: &[ReferenceReport]) {
         let channels = tap::channels(self.format);
         let frames = interleaved.len() / channels;
         if frames == 0 {
@@ -63,10 +72,12 @@ impl Meters {
         let channel = |first| interleaved[first..].iter().step_by(channels).copied();
         let block: Vec<f32> = (0..channels).flat_map(channel).collect();
         let (primaries, rest) = block.split_at(self.format.primaries * frames);
-        let (reference, results) = rest.split_at(frames);
-        self.monitor.push(primaries, reference, results);
-        if self.format.has_reference() {
-            self.resemblance.push(primaries, reference);
+        let (references, results) =
+            (&rest[..self.format.references * frames], &rest[rest.len() - primaries.len()..]);
+        self.monitor.push(primaries, references, results);
+        self.wiring.inspect(frames, [primaries, references], reports.iter().map(|report| report.is_shut_out));
+        for (resemblance, reference) in self.resemblances.iter_mut().zip(references.chunks(frames)) {
+            resemblance.push(primaries, reference);
         }
         let seconds = frames as f64 / f64::from(self.format.rate_hz);
         self.estimate_age_seconds += seconds;
@@ -74,7 +85,8 @@ impl Meters {
             (self.recently_removed, self.estimate_age_seconds) = (self.monitor.recently_removed(), 0.0);
         }
         let fall_db = FALL_DB_PER_SECOND * seconds;
-        for (level_db, samples) in self.levels_db.iter_mut().zip([primaries, reference, results]) {
+        let signals = [primaries].into_iter().chain(references.chunks(frames)).chain([results]);
+        for (level_db, samples) in self.levels_db.iter_mut().zip(signals) {
             *level_db = decibels(f64::from(peak(samples)).powi(2)).max(*level_db - fall_db);
         }
     }

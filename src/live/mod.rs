@@ -14,7 +14,6 @@ mod link;
 mod meters;
 mod negotiate;
 mod recorder;
-mod routing;
 mod server;
 mod session;
 mod streams;

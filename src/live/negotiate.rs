@@ -8,9 +8,9 @@ use unhum_core::{Error, Result};
 
 use super::{
     devices::{Direction, Found},
-    routing::Routing,
     streams::SAMPLE_FORMATS,
 };
+use crate::routing::Routing;
 
 const DEFAULT_BUFFER_FRAMES: u32 = 128;
 /// Tried in this order, before the highest rate that both devices have.
@@ -32,7 +32,7 @@ pub fn negotiate(
 ) -> Result<[Plan; 2]> {
     let (input, input_offers) = offers(inputs)?;
     let input_offers = with_channels(input_offers, routing.input_channels()).map_err(|most| {
-        Error::Device(if most == 1 && routing.primaries == [0] {
+        Error::Device(if most == 1 && routing.input_channels() == 2 && routing.primaries == [0] {
             format!(
                 "{input} is a mono source, so it has no reference; switch the interface to its Pro Audio \
                  profile, or pass --no-reference to remove only mains hum"

@@ -20,7 +20,7 @@ use unhum_core::{Error, Result, StreamFormat};
 use super::{tap, tap::Listener};
 use crate::job::check_place;
 
-/// How long the disk may stall before frames are lost. Each second takes 0.6 MB at 48 kHz.
+/// How long the disk may stall before frames are lost. A second of a channel takes 0.2 MB at 48 kHz.
 pub const BACKLOG_SECONDS: usize = 30;
 /// How often the header is brought up to date, which is the most that a crash can cost.
 const WRITE_INTERVAL: Duration = Duration::from_millis(100);

@@ -1,6 +1,7 @@
 //! A ring through which a slower thread listens to the input callback without ever holding it up.
 //!
-//! Each frame holds the primaries, the reference and the results, all in step.
+//! Each frame holds the primaries, the references and the results, all in step. Silence stands in for the
+//! reference of a run that has none.
 
 use std::sync::{
     Arc,
@@ -16,7 +17,7 @@ use unhum_core::StreamFormat;
 use super::ring;
 
 pub fn channels(format: StreamFormat) -> usize {
-    2 * format.primaries + 1
+    2 * format.primaries + format.references.max(1)
 }
 
 /// The callback's end.

@@ -79,13 +79,13 @@ impl Collector {
     }
 
     /// Takes a block as `Monitor::push` does.
-    pub fn push(&mut self, primaries: &[f32], reference: &[f32], outputs: &[f32]) {
+    pub fn push(&mut self, primaries: &[f32], references: &[f32], outputs: &[f32]) {
         let length = primaries.len() / self.format.primaries;
         let [before, after] = [primaries, outputs].map(|all| &all[self.channel * length..][..length]);
         self.before.push(before);
         self.after.push(after);
         self.players.push(before, after);
-        self.monitor.push(before, reference, after);
+        self.monitor.push(before, references, after);
         self.frames += length as u64;
     }
 
@@ -208,10 +208,14 @@ impl Collector {
         });
         let points: Vec<(f64, f64)> = extremes.collect();
 
+        let source = if self.format.references > 1 { "the reference that did most" } else { "the reference" };
         let gain = Axis::around("gain", points.iter().map(|&(_, gain)| gain).filter(|gain| gain.is_finite()));
         Chart::new(WIDE, Axis::linear("lag (ms)", 0.0, milliseconds(path.len())), gain)
             .line("after", &points)
-            .figure("Learnt path", "The filter from the reference to the primary, as it stood at the end.")
+            .figure(
+                "Learnt path",
+                &format!("The filter to the primary from {source}, as it stood at the end."),
+            )
     }
 }
 

@@ -6,6 +6,7 @@ use super::Warning;
 
 impl From<Fault> for Warning {
     fn from(fault: Fault) -> Self {
+        let input = fault.input().map(name).unwrap_or_default();
         let (kind, message) = match fault {
             Fault::StepHeld { bound } => (
                 "step_held",
@@ -32,47 +33,56 @@ impl From<Fault> for Warning {
                     rounded(gentler_step, 1),
                 ),
             ),
-            Fault::ReferenceLate { late_ms } => (
+            Fault::ReferenceLate { late_ms, .. } => (
                 "reference_late",
                 format!(
-                    "the reference is {late_ms:.1} ms late, too late to cancel broadband noise as it happens; move \
+                    "{input} is {late_ms:.1} ms late, too late to cancel broadband noise as it happens; move \
                      its microphone nearer to the noise, or record and run `unhum process` without --causal"
                 ),
             ),
-            Fault::OutOfReach { delay_ms } => (
+            Fault::OutOfReach { delay_ms, .. } => (
                 "reference_out_of_reach",
                 format!(
-                    "the reference is {:.1} ms {}, out of this filter's reach; use --algorithm auto, which finds \
+                    "{input} is {:.1} ms {}, out of this filter's reach; use --algorithm auto, which finds \
                      the delay",
                     delay_ms.abs(),
                     if delay_ms < 0.0 { "late" } else { "early" }
                 ),
             ),
-            Fault::Swapped => (
+            Fault::Swapped { .. } => (
                 "swapped",
-                "the primary and the reference seem to be swapped: the reference holds the voice, and the \
-                 primary only noise; exchange the two files or cables, or name the other channel with \
-                 --reference-channel"
-                    .into(),
+                format!(
+                    "the primary and {input} seem to be swapped: the reference holds the voice, and the primary only \
+                     noise; exchange the two files or cables, or name the other channel with --reference-channel"
+                ),
             ),
-            Fault::ReferenceLeak => (
+            Fault::ReferenceLeak { .. } => (
                 "reference_leak",
-                "the reference carries the voice too, so cancelling it can colour or remove the voice; move \
-                 the reference microphone nearer to the noise, or turn it away from the voice"
-                    .into(),
+                format!(
+                    "{input} carries the voice too, so cancelling it can colour or remove the voice; move the \
+                     reference microphone nearer to the noise, or turn it away from the voice"
+                ),
             ),
-            Fault::UnrelatedReference => (
+            Fault::CopiedPrimary { .. } => (
+                "same_audio",
+                format!(
+                    "{input} has been the same audio as the primary, and was ignored for as long, as cancelling it \
+                     would leave silence; give a reference that hears only the noise"
+                ),
+            ),
+            Fault::UnrelatedReferences { count } => (
                 "unrelated_reference",
-                "the reference is unrelated to the primary: nothing that it hears was found there; check \
-                 that it is the right file or --reference-channel, and move its microphone nearer to the noise"
-                    .into(),
+                format!(
+                    "{} reference is unrelated to the primary: nothing that it hears was found there; check that it \
+                     is the right file or --reference-channel, and move its microphone nearer to the noise",
+                    if count == 1 { "the" } else { "every" }
+                ),
             ),
-            Fault::Clipping { input, tops } => (
+            Fault::Clipping { tops, .. } => (
                 "clipping",
                 format!(
-                    "{} is clipping ({tops} times), and noise cannot be cancelled where it clips; turn that \
-                     input's gain down",
-                    name(input)
+                    "{input} is clipping ({tops} times), and noise cannot be cancelled where it clips; turn that \
+                     input's gain down"
                 ),
             ),
             Fault::MadeLouder { from_seconds } => (
@@ -95,7 +105,7 @@ impl From<Fault> for Warning {
     }
 }
 
-fn name(input: Input) -> String {
+pub fn name(input: Input) -> String {
     let (role, index, count) = match input {
         Input::Primary { index, count } => ("primary", index, count),
         Input::Reference { index, count } => ("reference", index, count),

@@ -3,6 +3,8 @@
 mod fault;
 mod file;
 
+pub(crate) use fault::name as input_name;
+
 /// Something the user should know, and what to change.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Warning {

@@ -1,7 +1,7 @@
 //! The contract that every canceller keeps, through the library's `Engine`.
 
 use signals::{Scene, Take, decibels, difference, scaled, through};
-use unhum::{Algorithm, Engine, Format, Settings, Step, Tuning};
+use unhum::{Algorithm, Engine, Format, Settings, Step, StreamFormat, Tuning};
 
 const RATE_HZ: u32 = 16_000;
 const SECOND: usize = RATE_HZ as usize;
@@ -191,6 +191,55 @@ fn a_dead_reference_that_is_switched_on_makes_no_bang() {
         if settings.step == Step::Auto {
             assert!(scene.score_between(&output, 7 * SECOND, 10 * SECOND) > 10.0, "{settings:?}");
         }
+    }
+}
+
+#[test]
+fn a_copy_of_the_primary_is_never_cancelled_at_any_gain() {
+    let take = Take::new(1, RATE_HZ, 4.0);
+    for settings in every_canceller() {
+        for (programme, gain) in [(take.voice(), 1.0), (take.music(), -0.3), (fan(4.0).primary, 2.0)] {
+            let scene =
+                Scene { reference: scaled(&programme, gain), ..take.clean_scene(programme, &take.fan()) };
+            let score = scene.score(&cleaned(&settings, &scene));
+            assert!(score > 40.0, "{settings:?} at {gain}: {score:.1} dB");
+        }
+    }
+}
+
+#[test]
+fn a_copy_that_comes_and_goes_beside_a_good_reference_costs_little_in_any_blocks() {
+    let (scene, copied) = (fan(9.0), 4 * SECOND + 7..7 * SECOND);
+    let mut second = Take::new(2, RATE_HZ, 9.0).fan();
+    second[copied.clone()].copy_from_slice(&scaled(&scene.primary[copied.clone()], -0.7));
+    for settings in every_canceller() {
+        let mut engine = Engine::new(&settings, StreamFormat { references: 2, ..MONO.into() }).unwrap();
+        let [output, cut] = [SECOND, 37].map(|size| {
+            engine.reset();
+            let mut output = scene.primary.clone();
+            for (block, (first, second)) in
+                output.chunks_mut(size).zip(scene.reference.chunks(size).zip(second.chunks(size)))
+            {
+                engine.process(block, &[first, second].concat());
+            }
+            signals::delayed(&output, -(engine.latency_frames() as i64))
+        });
+        assert!(output == cut, "{settings:?}");
+        let score = scene.score_between(&output, copied.start, copied.end + SECOND);
+        assert!(score > 10.0 && !engine.is_shut_out(1), "{settings:?}: {score:.1} dB");
+        assert!(engine.warnings()[0].message.starts_with("reference 2 of 2 has been the same audio"));
+    }
+}
+
+#[test]
+fn cancelling_resumes_when_a_copy_ends() {
+    let (mut scene, copied) = (fan(10.0), 4 * SECOND + 7..6 * SECOND);
+    scene.reference[copied.clone()].copy_from_slice(&scene.primary[copied.clone()]);
+    for settings in every_canceller() {
+        let (output, during) = (cleaned(&settings, &scene), copied.start + SECOND / 10..copied.end);
+        assert!(output[during.clone()] == scene.primary[during], "{settings:?}");
+        let score = scene.score_between(&output, 8 * SECOND, 10 * SECOND);
+        assert!(score > 10.0, "{settings:?}: {score:.1} dB");
     }
 }
 

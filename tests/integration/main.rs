@@ -3,6 +3,7 @@
 mod engine;
 mod files;
 mod hum;
+mod library;
 mod live;
 mod scores;
 mod summary;

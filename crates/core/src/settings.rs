@@ -101,6 +101,8 @@ impl Settings {
         within("the sample rate in Hz", format.rate_hz, &limits::RATE_HZ).map_err(Error::Audio)?;
         within("the number of channels to clean", format.primaries, &limits::CHANNELS)
             .map_err(Error::Audio)?;
+        within("the number of references", format.references, &(0..=*limits::CHANNELS.end()))
+            .map_err(Error::Audio)?;
         match (self.algorithm, self.mains_hz) {
             (Algorithm::Auto, Some(hertz)) if 2.0 * hertz >= f64::from(format.rate_hz) => {
                 Err(Error::Usage(format!(
@@ -117,14 +119,14 @@ impl Settings {
         }
     }
 
-    /// Refuses a step of `lms` outside `0 < η < 2/tr(R)`, given the whole reference's mean square.
+    /// Refuses a step of `lms` outside `0 < η < 2/tr(R)`, given the sum of the references' mean squares.
     pub fn check_trace_bound(&self, rate_hz: u32, reference_mean_square: f64) -> Result<()> {
         let taps = self.taps_at(rate_hz);
         let bound = 2.0 / (taps as f64 * reference_mean_square);
         match self.step {
             Step::Fixed(step) if self.algorithm == Algorithm::Lms && !self.unguarded && step >= bound => {
                 Err(Error::Usage(format!(
-                    "a step of {} would diverge: with {taps} taps on this reference, the trace bound \
+                    "a step of {} would diverge: with {taps} taps on this input, the trace bound \
                      2/tr(R) is {}. A good step is far below it: try --step {}, --step auto or `unhum tune`",
                     rounded(step, 6),
                     rounded(bound, 4),

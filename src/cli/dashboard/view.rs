@@ -37,7 +37,7 @@ pub fn draw(frame: &mut Frame, session: &Session, log: &VecDeque<Event>) {
     let Some(meters) = session.meters() else { return };
     let width = frame.area().width;
     let mut facts = vec![title(session, meters), Line::default()];
-    facts.extend(meters.levels().map(|(name, db)| level(name, db, width)));
+    facts.extend(meters.levels().map(|(name, db)| level(&name, db, width)));
     facts.extend([Line::default(), row("noise", meters.recently_removed.to_string())]);
     facts.extend([filter(session), timing(session)]);
 
@@ -100,7 +100,7 @@ fn level(name: &str, db: f64, width: u16) -> Line<'static> {
 fn filter(session: &Session) -> Line<'static> {
     let (settings, findings) = (session.settings(), session.status().findings);
     let Some(taps) = session.taps() else {
-        let found = print::findings(&findings);
+        let found = print::findings(&findings, session.routing().references.len());
         return row("auto", if found.is_empty() { "listening".into() } else { found.join(", ") });
     };
     let applied = findings.step.unwrap_or(0.0);

@@ -56,7 +56,7 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
     let settings = config.settings()?;
     if config.references().is_empty() && config.no_reference != Some(true) {
         return Err(Error::Usage(
-            "for a folder, give --reference-channel with the number or the name of the track that hears \
+            "for a folder, give --reference-channel with the numbers or the names of the tracks that hear \
              only the noise, or --no-reference to remove mains hum from every channel"
                 .into(),
         ));

@@ -7,6 +7,8 @@ use unhum_core::{Algorithm, Findings, diagnosis::monitor::Removed};
 use crate::{
     cli::{print, print::count},
     live::{Outcome, Session},
+    references::ReferenceSummary,
+    routing::Routing,
     warning::Warning,
 };
 
@@ -16,6 +18,9 @@ pub struct Summary<'a> {
     rate_hz: Option<u32>,
     buffer_frames: Option<u32>,
     seconds: f64,
+    primary_channels: Vec<usize>,
+    reference_channel: Option<usize>,
+    reference_channels: Vec<usize>,
     latency_ms: f64,
     round_trip_ms: Option<f64>,
     real_time_priority: bool,
@@ -29,6 +34,7 @@ pub struct Summary<'a> {
     noise_removed_db: Option<f64>,
     #[serde(flatten)]
     findings: Findings,
+    references: &'a [ReferenceSummary],
     taps: Option<usize>,
     #[serde(skip_serializing_if = "<[f32]>::is_empty")]
     weights: &'a [f32],
@@ -44,16 +50,24 @@ impl<'a> Summary<'a> {
         let (status, meters, taps) = (session.status(), session.meters(), session.taps());
         let removed = meters.map_or(Removed::Unknown, |meters| meters.monitor.removed());
         let [noise_before_dbfs, noise_after_dbfs] = removed.levels_dbfs();
-        let recorded = outcome
-            .take
-            .iter()
-            .flatten()
-            .map(|take| format!("recorded {:.1} s in {}", take.seconds, take.path.display()));
+        let routing = session.routing();
+        let numbers = |channels: &[usize]| Vec::from_iter(channels.iter().map(|channel| channel + 1));
+        let recorded = outcome.take.iter().flatten().map(|take| {
+            format!(
+                "recorded {:.1} s in {}, which `unhum process` takes with {}",
+                take.seconds,
+                take.path.display(),
+                flags_for_take(routing)
+            )
+        });
         Self {
             algorithm: session.settings().algorithm,
             rate_hz: meters.map(|meters| meters.format().rate_hz),
             buffer_frames: meters.map(|_| status.buffer_frames),
             seconds: session.seconds(),
+            primary_channels: numbers(&routing.primaries),
+            reference_channel: numbers(&routing.references).first().copied(),
+            reference_channels: numbers(&routing.references),
             latency_ms: status.latency_ms,
             round_trip_ms: status.round_trip_ms,
             real_time_priority: status.real_time,
@@ -65,8 +79,9 @@ impl<'a> Summary<'a> {
             noise_after_dbfs,
             noise_removed_db: removed.background_db(),
             findings: status.findings,
+            references: &outcome.references,
             taps,
-            weights: if taps.is_some() { &outcome.weights } else { &[] },
+            weights: &outcome.weights,
             warnings: session.journal.warnings().collect(),
             verdict: meters.map(|_| removed.to_string()).into_iter().chain(removed.details(&[])).collect(),
             recorded: recorded.collect(),
@@ -78,11 +93,27 @@ impl fmt::Display for Summary<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let (xruns, reloads) = (count(self.xruns, "xrun"), count(self.reloads, "reload"));
         write!(formatter, "ran {} for {:.1} s, with {xruns} and {reloads}", self.algorithm, self.seconds)?;
-        let mut found = print::findings(&self.findings);
+        let mut found = print::findings(&self.findings, self.reference_channels.len());
         found.extend(self.device_drift_ppm.map(|ppm| format!("the devices' clocks differ by {ppm} ppm")));
         let found = found.join(", ");
-        let lines = self.verdict.iter().chain([&found]).chain(&self.recorded);
+        let references: Vec<_> = print::references(self.references).collect();
+        let lines = self.verdict.iter().chain([&found]).chain(&references).chain(&self.recorded);
         lines.filter(|line| !line.is_empty()).try_for_each(|line| write!(formatter, "\n  {line}"))
+    }
+}
+
+/// The flags that name the channels of a recording, which holds the primaries and then the references.
+fn flags_for_take(routing: &Routing) -> String {
+    let list = |after: usize, count: usize| {
+        Vec::from_iter((after + 1..=after + count).map(|channel| channel.to_string())).join(",")
+    };
+    let primaries = list(0, routing.primaries.len());
+    match routing.references.len() {
+        0 => format!("--primary-channel {primaries} --no-reference"),
+        count => format!(
+            "--primary-channel {primaries} --reference-channel {}",
+            list(routing.primaries.len(), count)
+        ),
     }
 }
 

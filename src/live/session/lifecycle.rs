@@ -73,7 +73,11 @@ impl Session {
             || self.last_good.is_some()
         {
             self.meters = Some(Meters::new(connection.format));
+            (self.references, self.weights) =
+                (vec![Default::default(); connection.format.references], Vec::new());
+            self.faults.clear();
         }
+        self.routing.clone_from(&connection.routing);
         connection.warning.take().into_iter().for_each(|warning| self.journal.warn(warning));
         self.wishes.routes.clone_from(&connection.routes);
         (self.last_good, self.trouble, self.announced) = (None, None, false);
@@ -125,7 +129,9 @@ impl Session {
         let kept = connection.close();
         if let Some(engine) = kept.as_ref().map(|kept| kept.crossfade.engine()) {
             (self.status.findings, self.status.latency_ms) = (engine.findings(), engine.latency_ms());
-            self.weights = engine.weights(0, 0);
+            let each = 0..self.references.len();
+            self.references = each.clone().map(|index| engine.reference_findings(index)).collect();
+            self.weights = each.map(|index| engine.weights(0, index)).collect();
         }
         if let Ok(mut shelf) = self.shelf.lock() {
             *shelf = kept;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use unhum_core::Fault;
+use unhum_core::{Fault, Input};
 
 use super::{Session, State};
 use crate::{live::recorder::Recorder, warning::Warning};
@@ -21,8 +21,9 @@ impl Session {
         let (State::Running(connection), Some(meters)) = (&mut self.state, &mut self.meters) else { return };
         self.status = connection.status();
         meters.monitor.follow(&settings, &self.status.findings);
-        meters.push(&connection.for_meters.drain());
-        connection.mark_copy(meters.hears_a_copy());
+        meters.push(&connection.for_meters.drain(), &connection.references);
+        connection.bar(meters.copies());
+        self.references = connection.references.iter().map(|report| report.findings).collect();
         if let Some(round_trip_ms) = self.status.round_trip_ms.filter(|_| !self.announced) {
             let [input, output] = connection.names();
             self.journal.note(format!(
@@ -33,9 +34,11 @@ impl Session {
             ));
             self.announced = true;
         }
-        if let Some(warning) = connection.report.wiring.warning(connection.format) {
-            self.journal.warn(warning);
-        }
+        meters.wiring.silence_warning().into_iter().for_each(|warning| self.journal.warn(warning));
+        meters
+            .wiring
+            .copy_warnings()
+            .for_each(|(reference, warning)| self.journal.warn_about(Some(reference), warning));
         if self.judged.elapsed() >= JUDGE_INTERVAL {
             self.judge();
         }
@@ -47,28 +50,30 @@ impl Session {
         let report = connection.report;
         let timeline = meters.monitor.timeline();
         let is_disproved = |fault: &mut Fault| meters.monitor.disproves(*fault, &timeline);
-        let mut faults: Vec<_> = report.findings.faults(report.latency_ms).collect();
+        let mut faults = report.findings.faults(&self.references, report.latency_ms);
         faults.retain_mut(|fault| !is_disproved(fault));
-        for kind in self.faults.extract_if(.., is_disproved).map(|fault| Warning::from(fault).kind) {
-            self.journal.withdraw(|warning| warning.kind == kind);
+        for fault in self.faults.extract_if(.., is_disproved) {
+            self.journal.withdraw(Warning::from(fault).kind, fault.input());
         }
         // Dead or doubled channels would draw the monitor's warnings too, with the wrong cures.
-        if report.wiring.warning(connection.format).is_none() && !report.wiring.is_doubled() {
+        if meters.wiring.silence_warning().is_none() {
             faults.extend(meters.monitor.faults_given(&timeline));
         }
-        self.faults.retain(|old| faults.iter().all(|new| mem::discriminant(new) != mem::discriminant(old)));
+        let is_copy = |input| matches!(input, Input::Reference { index, .. } if connection.references[index].is_shut_out);
+        faults.retain(|fault| !fault.input().is_some_and(is_copy));
+        let identity = |fault: &Fault| (mem::discriminant(fault), fault.input());
+        self.faults.retain(|old| faults.iter().all(|new| identity(new) != identity(old)));
         self.faults.extend(&faults);
-        let mut warnings: Vec<_> = faults.into_iter().map(Warning::from).collect();
+        faults.into_iter().for_each(|fault| self.journal.warn_about(fault.input(), fault.into()));
         let xruns = self.xruns();
         if xruns >= TELLING_XRUNS && mem::replace(&mut self.judged_xruns, xruns) < xruns {
             let message = "the sound keeps dropping out (xruns); raise --buffer, or close other programs";
-            warnings.push(Warning::new("xruns", message));
+            self.journal.warn(Warning::new("xruns", message));
         }
         if self.recorder.as_ref().is_some_and(Recorder::has_failed) {
             let message =
                 "the recording has stopped, since its file cannot be written; check the disk's space";
-            warnings.push(Warning::new("recording_failed", message));
+            self.journal.warn(Warning::new("recording_failed", message));
         }
-        warnings.into_iter().for_each(|warning| self.journal.warn(warning));
     }
 }

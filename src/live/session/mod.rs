@@ -4,13 +4,12 @@ mod lifecycle;
 mod listen;
 
 use std::{
-    mem,
     sync::{Arc, Mutex},
     time::Instant,
 };
 
 use crossbeam_channel::Receiver;
-use unhum_core::{Algorithm, Error, Fault, Result, Settings};
+use unhum_core::{Algorithm, Error, Fault, ReferenceFindings, Result, Settings, StreamFormat};
 
 use super::{
     connection::{Connection, Kept, Status, Wishes, find_devices},
@@ -18,10 +17,12 @@ use super::{
     journal::Journal,
     meters::Meters,
     recorder::{Recorder, Take},
-    routing::Routing,
+    tap,
 };
 use crate::{
     config::{Change, Config, LiveConfig},
+    references::ReferenceSummary,
+    routing::Routing,
     warning::Warning,
 };
 
@@ -30,8 +31,9 @@ const LIKELY_RATE_HZ: u32 = 48_000;
 
 /// What is known only once a run is over.
 pub struct Outcome {
-    /// The filter of the first primary.
+    /// The filter of `lms` or `nlms` from the first reference to the first primary.
     pub weights: Vec<f32>,
+    pub references: Vec<ReferenceSummary>,
     pub take: Result<Option<Take>>,
 }
 
@@ -50,7 +52,10 @@ pub struct Session {
     recorder: Option<Recorder>,
     meters: Option<Meters>,
     status: Status,
-    weights: Vec<f32>,
+    /// These three are of the channels that the meters listen to.
+    routing: Routing,
+    references: Vec<ReferenceFindings>,
+    weights: Vec<Vec<f32>>,
     pub journal: Journal,
     /// Why there is no sound, as the user was last told.
     trouble: Option<String>,
@@ -68,7 +73,8 @@ pub struct Session {
 impl Session {
     /// Checks all that can be checked without a device. The first `poll` starts to open them.
     pub fn new(config: Config) -> Result<Self> {
-        let format = Routing::of(&config)?.format(config.live.rate.unwrap_or(LIKELY_RATE_HZ));
+        let routing = Routing::of_device(&config)?;
+        let format = routing.format(config.live.rate.unwrap_or(LIKELY_RATE_HZ));
         config.settings()?.check_for(format)?;
         footprint::check(&config, format)?;
         config.live.record.as_deref().map(Recorder::check).transpose()?;
@@ -81,6 +87,8 @@ impl Session {
             recorder: None,
             meters: None,
             status: Status::default(),
+            routing,
+            references: Vec::new(),
             weights: Vec::new(),
             journal: Journal::default(),
             trouble: None,
@@ -101,9 +109,10 @@ impl Session {
         let (old, new) = (&self.wishes.config.live, &config.live);
         let running = self.meters.as_ref().map(Meters::format);
         let rate_hz = new.rate.or(running.map(|format| format.rate_hz)).unwrap_or(LIKELY_RATE_HZ);
-        let format = Routing::of(&config)?.format(rate_hz);
+        let format = Routing::of_device(&config)?.format(rate_hz);
         config.settings()?.check_for(format)?;
-        let reshaped = running.is_some_and(|old| (old.rate_hz, old.primaries) != (rate_hz, format.primaries));
+        let shape = |format: StreamFormat| (format.rate_hz, format.primaries, tap::channels(format));
+        let reshaped = running.is_some_and(|old| shape(old) != shape(format));
         if old.record != new.record || (new.record.is_some() && (reshaped || old.seconds != new.seconds)) {
             return Err(Error::Usage(
                 "a recording cannot be begun, ended or reshaped during a run; start `live` again".into(),
@@ -135,6 +144,11 @@ impl Session {
 
     pub fn config(&self) -> &Config {
         &self.wishes.config
+    }
+
+    /// The channels that are in use, or last were.
+    pub fn routing(&self) -> &Routing {
+        &self.routing
     }
 
     /// The length of the filter. `auto` has no fixed one.
@@ -198,7 +212,21 @@ impl Session {
             );
             self.journal.warn(Warning::new("recording_gap", message));
         }
-        Outcome { weights: mem::take(&mut self.weights), take }
+        let weights = if self.taps().is_some() { &self.weights[..] } else { &[] };
+        let references = self.meters.as_ref().map(|Meters { monitor, .. }| {
+            ReferenceSummary::of_several(
+                &self.routing.references,
+                &self.references,
+                weights,
+                monitor,
+                monitor.removed(),
+            )
+        });
+        Outcome {
+            weights: weights.first().cloned().unwrap_or_default(),
+            references: references.unwrap_or_default(),
+            take,
+        }
     }
 
     fn connection(&self) -> Option<&Connection> {

@@ -5,7 +5,10 @@ use ringbuf::traits::{Consumer, Producer};
 use unhum_core::{Algorithm, Engine, Settings, Step, Tuning, engine::Crossfade};
 
 use super::*;
-use crate::live::{capture::Order, link::link, routing::Routing};
+use crate::{
+    live::{capture::Order, link::link},
+    routing::Routing,
+};
 
 const RATE_HZ: u32 = 16_000;
 const PERIOD: usize = 64;
@@ -28,20 +31,25 @@ fn seconds_at(cycle: usize) -> f64 {
 fn the_callbacks_never_allocate_or_free() {
     let take = signals::Take::new(1, RATE_HZ, 4.0);
     let scene = take.hum_scene(take.voice(), 50.0);
-    let sound: Vec<f32> = scene.primary.iter().zip(&scene.reference).flat_map(|(&a, &b)| [a, b]).collect();
-    let routing = Routing { primaries: vec![0], reference: Some(1) };
+    let sound: Vec<f32> =
+        scene.primary.iter().zip(&scene.reference).flat_map(|(&a, &b)| [a, b, -a]).collect();
+    let routing = Routing { primaries: vec![0], references: vec![1, 2] };
     let (inlet, playout, gauges) = link(1, RATE_HZ, PERIOD);
     let first = Crossfade::new(engine(Algorithm::Auto, &routing));
     let (mut capture, mut remote) = Capture::new(first, routing.clone(), RATE_HZ, inlet);
     let unread = capture.add_tap(1);
-    let (mut input, mut output) = (hook(capture, 2), hook(playout, 2));
+    let (mut input, mut output) = (hook(capture, 3), hook(playout, 2));
     let mut on_input_error = input.error_callback();
     let mut on_output_error = output.error_callback();
     let mut played = [0_i16; 2 * PERIOD];
 
-    for (cycle, block) in sound.chunks(2 * PERIOD).enumerate() {
+    for (cycle, block) in sound.chunks(3 * PERIOD).enumerate() {
         let orders = match cycle {
-            300 => vec![Order::Bypass(true), Order::Retune(Tuning { step: Step::Auto, frozen: true })],
+            300 => vec![
+                Order::Bar(0, true),
+                Order::Bypass(true),
+                Order::Retune(Tuning { step: Step::Auto, frozen: true }),
+            ],
             400 => [Algorithm::Lms, Algorithm::Nlms, Algorithm::Auto]
                 .map(|a| Order::Replace(engine(a, &routing)))
                 .into(),
@@ -70,7 +78,7 @@ fn through<T: SizedSample + FromSample<f32>>(level: f32) -> Vec<f32>
 where
     f32: FromSample<T>,
 {
-    let routing = Routing { primaries: vec![2], reference: Some(0) };
+    let routing = Routing { primaries: vec![2], references: vec![0] };
     let (inlet, mut playout, _) = link(1, RATE_HZ, PERIOD);
     let (mut capture, _) =
         Capture::new(Crossfade::new(engine(Algorithm::Lms, &routing)), routing, RATE_HZ, inlet);

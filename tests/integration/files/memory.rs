@@ -50,12 +50,23 @@ fn the_memory_that_a_refusal_names_is_enough() {
     let both = |one: &[f32], other: &[f32]| signals::scaled(&signals::sum(one, other), 0.5);
     let (primary, reference) = (both(&fan.primary, &hum.primary), both(&fan.reference, &hum.reference));
     wav::save(scratch.path("in.wav"), 48_000, &[&[&reference[..]][..], &[&primary[..]; 6]].concat());
+    let others = [2, 3, 4, 5].map(|seed| take.with_seed(seed).fan());
+    let heard = others.iter().fold(primary.clone(), |heard, fan| both(&heard, &signals::delayed(fan, 40)));
+    wav::save(
+        scratch.path("several.wav"),
+        48_000,
+        &[&reference, &others[0], &others[1], &others[2], &others[3], &heard],
+    );
     let process = "process in.wav -o out.wav --force";
+    let several = "process several.wav -o out.wav --force --reference-channel 2,3,4,5";
     for arguments in [
         process.into(),
         format!("{process} --causal"),
         format!("{process} --taps 2048"),
         "tune in.wav --taps 16".into(),
+        several.into(),
+        format!("{several} --causal"),
+        format!("{several} --taps 2048"),
     ] {
         let arguments = format!("{arguments} --reference-channel 1");
         let (code, said) = run_within(&scratch, BASE_MB, &arguments);

@@ -70,6 +70,13 @@ fn with_all_channels_kept_the_chunks_are_copied_even_from_a_pipe() {
 }
 
 #[test]
+fn several_references_are_found_by_their_names() {
+    let result =
+        with_take().json(&format!("process take.wav -o out.wav --reference-channel boom,Coil {LMS}"));
+    assert!(result["reference_channels"] == serde_json::json!([2, 1]) && result["primary_channels"][0] == 3);
+}
+
+#[test]
 fn track_lists_follow_the_channels() {
     let scratch = with_take();
     scratch.exits(

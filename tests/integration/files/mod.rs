@@ -8,5 +8,6 @@ mod memory;
 mod metadata;
 mod pipes;
 mod places;
+mod references;
 mod routing;
 mod safety;

@@ -42,6 +42,12 @@ pcm.mono {
     playback_ports { 0 card:speaker0 }
     hint { show on description "Test card, mono" }
 }
+pcm.three {
+    type jack
+    capture_ports { 0 card:mic0 1 card:mic1 2 card:mic2 }
+    playback_ports { 0 card:speaker0 1 card:speaker1 }
+    hint { show on description "Three inputs" }
+}
 pcm.integers {
     type lfloat
     slave { pcm raw format FLOAT_LE }
@@ -92,9 +98,18 @@ impl Card {
 
     /// Starts the server. The input rolls once a program listens.
     pub fn plug_in(&mut self, primary: &[f32], reference: &[f32]) {
-        let padded = [primary, reference].map(|x| [&[0.0; LEAD_FRAMES], x, &[0.0; TAIL_FRAMES]].concat());
-        wav::save(self.scratch.path(player::SOURCE), RATE_HZ, &[&padded[0], &padded[1]]);
-        self.frames = primary.len();
+        self.plug_in_all(&[primary, reference]);
+    }
+
+    pub fn plug_in_all(&mut self, inputs: &[&[f32]]) {
+        let padded: Vec<_> =
+            inputs.iter().map(|&x| [&[0.0; LEAD_FRAMES], x, &[0.0; TAIL_FRAMES]].concat()).collect();
+        wav::save(
+            self.scratch.path(player::SOURCE),
+            RATE_HZ,
+            &Vec::from_iter(padded.iter().map(Vec::as_slice)),
+        );
+        self.frames = inputs[0].len();
         for file in [player::POSITION, player::HEARD] {
             let _ = fs::remove_file(self.scratch.path(file));
         }

@@ -26,7 +26,7 @@ pub const POSITION: &str = "card-position";
 pub const HEARD: &str = "card-heard.wav";
 
 struct Sockets {
-    microphones: [Port<AudioOut>; 2],
+    microphones: [Port<AudioOut>; 3],
     speakers: [Port<AudioIn>; 2],
     source: Vec<Vec<f32>>,
     rolling: Arc<AtomicBool>,
@@ -36,12 +36,18 @@ struct Sockets {
 impl ProcessHandler for Sockets {
     fn process(&mut self, _: &Client, scope: &ProcessScope) -> Control {
         let (mut heard, rolling) = (self.heard.lock().unwrap(), self.rolling.load(Relaxed));
-        for (channel, heard) in heard.iter_mut().enumerate() {
-            let mut source = self.source[channel].iter().skip(heard.len()).filter(|_| rolling);
-            self.microphones[channel].as_mut_slice(scope).fill_with(|| source.next().copied().unwrap_or(0.0));
-            if rolling {
-                heard.extend(self.speakers[channel].as_slice(scope));
-            }
+        for (channel, microphone) in self.microphones.iter_mut().enumerate() {
+            let mut source = self
+                .source
+                .get(channel)
+                .and_then(|source| source.get(heard[0].len()..))
+                .unwrap_or_default()
+                .iter()
+                .filter(|_| rolling);
+            microphone.as_mut_slice(scope).fill_with(|| source.next().copied().unwrap_or(0.0));
+        }
+        for (heard, speaker) in heard.iter_mut().zip(&self.speakers).filter(|_| rolling) {
+            heard.extend(speaker.as_slice(scope));
         }
         Control::Continue
     }
@@ -53,7 +59,8 @@ pub fn take_over() {
     let file = |name| Path::new(&folder).join(name);
     let (client, _) = wait_for("jackd", || Client::new("card", ClientOptions::NO_START_SERVER).ok());
     let sockets = Sockets {
-        microphones: ["mic0", "mic1"].map(|name| client.register_port(name, AudioOut::default()).unwrap()),
+        microphones: ["mic0", "mic1", "mic2"]
+            .map(|name| client.register_port(name, AudioOut::default()).unwrap()),
         speakers: ["speaker0", "speaker1"]
             .map(|name| client.register_port(name, AudioIn::default()).unwrap()),
         source: wav::load(file(SOURCE)).channels,

@@ -67,6 +67,39 @@ fn auto_scores_as_on_a_file_and_its_recording_is_in_step() {
 }
 
 #[test]
+fn two_references_cancel_two_fans_and_their_recording_goes_back_into_process() {
+    let (mut card, take) = (Card::new(), signals::Take::new(3, RATE_HZ, 5.0));
+    let fans = [take.fan(), take.with_seed(4).fan()];
+    let [first, second] =
+        [0, 1].map(|fan| signals::through(&fans[fan], &take.with_seed(fan as u64).short_path(24)));
+    let scene = take.mix_several(take.voice(), &signals::sum(&first, &second), &fans);
+    let references = scene.references();
+    card.plug_in_all(&[references[1], &scene.primary, references[0]]);
+    let lms = "--taps 32 --step 0.005";
+    let mut run = card.live(&format!("--input three --reference-channel 3,1 {lms} --record take.wav"));
+    let heard = card.heard();
+    let (result, said) = (run.interrupt(), run.said());
+
+    let (lag, _) = best_lag(&heard, &scene.wanted, frames(3.0));
+    assert!(scene.score_causal(&heard[lag..][..scene.primary.len()]) > 8.0);
+    assert!(
+        result["reference_channels"] == serde_json::json!([3, 1]) && warning_kinds(&result).is_empty(),
+        "{said}"
+    );
+    assert!(
+        [0, 1].iter().all(|&index| result["references"][index]["worth_db"].as_f64() > Some(3.0)),
+        "{result}"
+    );
+    assert!(said.contains("ref 2 -") && said.contains("reference 2 (channel 1): "), "{said}");
+
+    let flags = said.split("takes with ").nth(1).unwrap().lines().next().unwrap();
+    card.scratch.json(&format!("process take.wav {flags} -o again.wav {lms}"));
+    let take = wav::load(card.scratch.path("take.wav")).channels;
+    let again = wav::load_mono(card.scratch.path("again.wav"));
+    assert!(take.len() == 4 && signals::decibels(&signals::difference(&again, &take[3]), &again) < -40.0);
+}
+
+#[test]
 fn integer_samples_and_swapped_sockets_work_and_seconds_end_the_run() {
     let (mut card, scene) = (Card::new(), fan_scene(3.0));
     card.plug_in(&scene.reference, &scene.primary);

@@ -84,9 +84,15 @@ impl Resemblance {
         }
     }
 
+    /// The most memory that one holds between two pushes.
+    pub fn footprint(rate_hz: u32) -> u64 {
+        // Two signals, in vectors that grow by doubling.
+        (4 * window_frames(rate_hz) * size_of::<f32>()) as u64
+    }
+
     /// Takes the next frames of both, which may lie a second or so apart.
     pub fn push<'a>(&mut self, mut primary: &'a [f32], mut reference: &'a [f32]) {
-        let window = ((WINDOW_SECONDS * f64::from(self.rate_hz)) as usize).min(LONGEST_WINDOW_FRAMES);
+        let window = window_frames(self.rate_hz);
         while !self.distinct && !reference.is_empty() {
             let taken = reference.len().min(window - self.pending[0].len());
             for (pending, samples) in self.pending.iter_mut().zip([&mut primary, &mut reference]) {
@@ -152,6 +158,10 @@ impl Resemblance {
             && self.unexplained < UNEXPLAINED_SHARE * self.energy
             && self.own_frames as f64 <= OWN_SHARES[1] * self.frames as f64
     }
+}
+
+fn window_frames(rate_hz: u32) -> usize {
+    ((WINDOW_SECONDS * f64::from(rate_hz)) as usize).min(LONGEST_WINDOW_FRAMES)
 }
 
 /// Each part of the primary with the part of the reference that it repeats, on either side of a cut.

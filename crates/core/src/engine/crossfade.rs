@@ -19,6 +19,7 @@ pub struct Crossfade {
     warm_up_frames: usize,
     new_output: Vec<f32>,
     old_output: Vec<f32>,
+    references: Vec<f32>,
 }
 
 impl Crossfade {
@@ -30,6 +31,7 @@ impl Crossfade {
             warm_up_frames: 0,
             new_output: scratch.clone(),
             old_output: scratch,
+            references: vec![0.0; engine.format.references * PIECE_FRAMES],
             engine,
         }
     }
@@ -70,10 +72,14 @@ impl Crossfade {
         self.leaving.iter_mut().chain([&mut self.engine]).for_each(|engine| engine.bypass(bypassed));
     }
 
+    pub fn bar(&mut self, reference: usize, is_barred: bool) {
+        self.leaving.iter_mut().chain([&mut self.engine]).for_each(|engine| engine.bar(reference, is_barred));
+    }
+
     /// As `Engine::process`.
-    pub fn process(&mut self, primaries: &mut [f32], reference: &[f32]) {
+    pub fn process(&mut self, primaries: &mut [f32], references: &[f32]) {
         let Some(leaving) = self.leaving.as_mut().filter(|_| !self.leaving_share.rests_at_zero()) else {
-            return self.engine.process(primaries, reference);
+            return self.engine.process(primaries, references);
         };
         let channels = self.engine.format.primaries;
         let frames = primaries.len() / channels;
@@ -90,9 +96,12 @@ impl Crossfade {
                 copy.copy_from_slice(&channel[piece.clone()]);
             }
             old.copy_from_slice(new);
-            let reference = reference.get(piece.clone()).unwrap_or_default();
-            self.engine.process(new, reference);
-            leaving.process(old, reference);
+            let heard = &mut self.references[..self.engine.format.references * length];
+            for (channel, copy) in references.chunks(frames).zip(heard.chunks_mut(length)) {
+                copy.copy_from_slice(&channel[piece.clone()]);
+            }
+            self.engine.process(new, heard);
+            leaving.process(old, heard);
             for ((channel, new), old) in
                 primaries.chunks_mut(frames).zip(new.chunks(length)).zip(old.chunks(length))
             {

@@ -17,7 +17,7 @@ impl Engine {
             Algorithm::Auto => HUM_BYTES_PER_HZ * u64::from(format.rate_hz),
             Algorithm::Lms | Algorithm::Nlms => BYTES_PER_TAP * settings.taps_at(format.rate_hz) as u64,
         };
-        // The reference counts as one more channel.
-        (format.primaries as u64 + 1) * (CHANNEL_BYTES + growing)
+        // Each reference has a filter to each primary, and takes as much again itself.
+        (format.primaries as u64 + 1) * (CHANNEL_BYTES + format.references.max(1) as u64 * growing)
     }
 }

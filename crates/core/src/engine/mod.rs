@@ -4,17 +4,20 @@ mod crossfade;
 mod denormals;
 mod faults;
 mod footprint;
-mod guard;
+mod input_guard;
+mod output_guard;
 
 pub use crossfade::Crossfade;
 pub use denormals::flushed;
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
-pub use guard::Guard;
+pub use input_guard::GainFit;
+use input_guard::InputGuard;
+pub use output_guard::OutputGuard;
 use unhum_dsp::{history::History, level::peak, ramp::Ramp, simd};
 
 use crate::{
-    Algorithm, Fault, Settings,
+    Algorithm, Fault, Input, Settings,
     auto::Auto,
     canceller::{Canceller, Findings, ReferenceFindings, StreamFormat, Tuning},
     error::Result,
@@ -30,7 +33,7 @@ const LARGEST_SAMPLE: f32 = 1e12;
 
 /// A noise canceller for a stream of blocks.
 ///
-/// Only the constructors and `weights` allocate. Nothing locks or waits, so the rest may
+/// Only the constructors, `weights` and `faults` allocate. Nothing locks or waits, so the rest may
 /// be called from an audio callback. The output never depends on how the input is cut into blocks.
 pub struct Engine {
     canceller: Box<dyn Canceller>,
@@ -43,7 +46,9 @@ pub struct Engine {
     /// Each primary as it came, for the guard and the bypass, which keep the canceller's latency.
     untouched: Vec<History>,
     /// One for each primary, or none if the filter is unguarded.
-    guards: Vec<Guard>,
+    guards: Vec<OutputGuard>,
+    /// It keeps step with their blocks, and so is there only beside them.
+    input_guard: Option<InputGuard>,
     bypass: Ramp,
     non_finite_samples: u64,
 }
@@ -83,9 +88,12 @@ impl Engine {
             Algorithm::Nlms => filter(Rule::Normalised),
         };
         let is_guarded = !(settings.unguarded && settings.algorithm == Algorithm::Lms);
+        let guard = OutputGuard::new(format.rate_hz);
         Ok(Self {
+            input_guard: (is_guarded && format.has_reference())
+                .then(|| InputGuard::new(format, guard.frames_left())),
             untouched: vec![History::new(canceller.latency_frames() + PIECE_FRAMES); format.primaries],
-            guards: vec![Guard::new(format.rate_hz); if is_guarded { format.primaries } else { 0 }],
+            guards: vec![guard; if is_guarded { format.primaries } else { 0 }],
             canceller,
             level: simd::level(),
             settings: *settings,
@@ -120,7 +128,7 @@ impl Engine {
         let frames = primaries.len() / self.format.primaries;
         let mut start = 0;
         while start < frames {
-            let until_review = self.guards.first().map_or(usize::MAX, Guard::frames_left);
+            let until_review = self.guards.first().map_or(usize::MAX, OutputGuard::frames_left);
             let length = (frames - start).min(PIECE_FRAMES).min(until_review);
             let piece = start..start + length;
             let copies = self.references.chunks_mut(length).take(self.format.references);
@@ -130,13 +138,17 @@ impl Engine {
             for (channel, copy) in primaries.chunks(frames).zip(self.primaries.chunks_mut(length)) {
                 self.non_finite_samples += copy_finite(&channel[piece.clone()], copy);
             }
+            let has_heard_copy = self.input_guard.as_mut().is_some_and(|guard| {
+                let primaries = &self.primaries[..length * self.format.primaries];
+                guard.apply(primaries, &mut self.references[..length * self.format.references], length)
+            });
             self.clean_piece(length);
             for (channel, cleaned) in primaries.chunks_mut(frames).zip(self.primaries.chunks(length)) {
                 channel[piece.clone()].copy_from_slice(cleaned);
             }
             if length == until_review {
                 for (channel, guard) in self.guards.iter().enumerate() {
-                    self.canceller.review(channel, guard.sees_accident());
+                    self.canceller.review(channel, guard.sees_accident() || has_heard_copy);
                 }
             }
             start += length;
@@ -201,8 +213,24 @@ impl Engine {
     pub fn reset(&mut self) {
         self.canceller.reset();
         self.untouched.iter_mut().for_each(History::clear);
-        self.guards.fill(Guard::new(self.format.rate_hz));
+        self.guards.fill(OutputGuard::new(self.format.rate_hz));
+        self.input_guard.iter_mut().for_each(InputGuard::reset);
         self.non_finite_samples = 0;
+    }
+
+    /// Lets a reference cancel a primary that is a multiple of it, as an exercise in finding a gain asks.
+    pub fn without_input_guard(self) -> Self {
+        Self { input_guard: None, ..self }
+    }
+
+    /// Shuts out a reference that a longer look has shown to be a delayed or filtered copy, or lets it in again.
+    pub fn bar(&mut self, reference: usize, is_barred: bool) {
+        self.input_guard.iter_mut().for_each(|guard| guard.bar(reference, is_barred));
+    }
+
+    /// Whether a reference is being ignored, as a copy of a primary.
+    pub fn is_shut_out(&self, reference: usize) -> bool {
+        self.input_guard.as_ref().is_some_and(|guard| guard.is_shut_out(reference))
     }
 
     /// What has been found out so far.
@@ -210,12 +238,20 @@ impl Engine {
         self.canceller.findings()
     }
 
-    /// What the user should know about those findings.
+    /// What the user should know about the run so far.
     pub fn faults(&self) -> impl Iterator<Item = Fault> + use<> {
-        self.findings().faults(self.latency_ms())
+        let count = self.format.references;
+        let references: Vec<_> = (0..count).map(|index| self.reference_findings(index)).collect();
+        let mut faults = self.findings().faults(&references, self.latency_ms());
+        let copies = (0..count)
+            .filter(|&index| self.input_guard.as_ref().is_some_and(|guard| guard.has_been_copy(index)));
+        faults.extend(
+            copies.map(|index| Fault::CopiedPrimary { reference: Input::Reference { index, count } }),
+        );
+        faults.into_iter()
     }
 
-    /// The same about one reference, counted from 0.
+    /// What has been found out about one reference, counted from 0.
     pub fn reference_findings(&self, reference: usize) -> ReferenceFindings {
         self.canceller.reference_findings(reference)
     }

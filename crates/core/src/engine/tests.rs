@@ -22,22 +22,34 @@ fn the_audio_path_never_allocates() {
         take.mix(take.voice(), &signals::through(&source, &take.room(0.2)), &source).with_accidents();
     scene.reference[1000] = f32::NAN;
     scene.primary[280_000..280_100].fill(1e12);
-    let unaided = StreamFormat { references: 0, ..STEREO };
+    // The second of several references turns into a copy of the primary, and back.
+    let mut second = take.with_seed(2).fan();
+    second[60_000..120_000].copy_from_slice(&scene.primary[60_000..120_000]);
+    let [unaided, several] = [0, 3].map(|references| StreamFormat { references, ..STEREO });
     for (algorithm, format) in [
         (Algorithm::Lms, STEREO),
         (Algorithm::Nlms, STEREO),
         (Algorithm::Auto, STEREO),
         (Algorithm::Auto, unaided),
+        (Algorithm::Lms, several),
+        (Algorithm::Nlms, several),
+        (Algorithm::Auto, several),
     ] {
         let mut engine = engine(algorithm, format);
-        let mut block = [0.0; 2 * 1500];
+        let (mut block, mut references) = ([0.0; 2 * 1500], [0.0; 3 * 1500]);
         assert_no_alloc(|| {
             for (index, (primary, reference)) in
                 scene.primary.chunks(1500).zip(scene.reference.chunks(1500)).enumerate()
             {
                 block.chunks_mut(1500).for_each(|channel| channel.copy_from_slice(primary));
-                engine.process(&mut block, reference);
+                references[..1500].copy_from_slice(reference);
+                references[1500..3000].copy_from_slice(&second[1500 * index..][..1500]);
+                engine.process(&mut block, &references[..format.references * 1500]);
                 std::hint::black_box((engine.findings(), engine.latency_frames()));
+                if format == several {
+                    std::hint::black_box(engine.reference_findings(2));
+                    assert_eq!(engine.is_shut_out(1), (40..81).contains(&index), "block {index}");
+                }
                 match index {
                     175 => engine.retune(Tuning { step: Step::Fixed(1.5), frozen: false }),
                     177 => engine.retune(Tuning { step: Step::Auto, frozen: true }),
@@ -52,7 +64,7 @@ fn the_audio_path_never_allocates() {
 
 #[test]
 fn findings_become_faults() {
-    let faults = |findings: Findings| findings.faults(2.5).collect::<Vec<_>>();
+    let faults = |findings: Findings| findings.faults(&[ReferenceFindings::default()], 2.5);
     assert_eq!(faults(Findings { delay_ms: Some(-2.0), ..Findings::default() }), []);
     assert_eq!(
         faults(Findings {
@@ -64,8 +76,14 @@ fn findings_become_faults() {
         [
             Fault::StepHeld { bound: None },
             Fault::Diverged { frame: 7 },
-            Fault::ReferenceLate { late_ms: 40.0 }
+            Fault::ReferenceLate { reference: Input::Reference { index: 0, count: 1 }, late_ms: 40.0 }
         ]
+    );
+    let references =
+        [5.0, -40.0].map(|ms| ReferenceFindings { delay_ms: Some(ms), ..ReferenceFindings::default() });
+    assert_eq!(
+        Findings::default().faults(&references, 2.5),
+        [Fault::ReferenceLate { reference: Input::Reference { index: 1, count: 2 }, late_ms: 40.0 }]
     );
 }
 
@@ -73,8 +91,9 @@ fn findings_become_faults() {
 fn engines_of_any_latency_are_exchanged_without_a_gap_a_click_or_an_allocation() {
     let tone: Vec<f32> = (0..24_000).map(|frame| (0.021 * frame as f32).sin()).collect();
     for (from, to) in [(Algorithm::Lms, Algorithm::Auto), (Algorithm::Auto, Algorithm::Lms)] {
-        let mut crossfade = Crossfade::new(engine(from, STEREO));
-        let (mut next, mut retired) = (Some(engine(to, STEREO)), None);
+        let format = StreamFormat { references: 2, ..STEREO };
+        let mut crossfade = Crossfade::new(engine(from, format));
+        let (mut next, mut retired) = (Some(engine(to, format)), None);
         let mut output = Vec::with_capacity(tone.len());
         assert_no_alloc(|| {
             for (index, input) in tone.chunks(100).enumerate() {
@@ -83,7 +102,7 @@ fn engines_of_any_latency_are_exchanged_without_a_gap_a_click_or_an_allocation()
                 }
                 let mut block = [0.0; 200];
                 block.chunks_mut(100).for_each(|channel| channel.copy_from_slice(input));
-                crossfade.process(&mut block, &[0.0; 100]);
+                crossfade.process(&mut block, &[0.0; 200]);
                 assert!(block[..100] == block[100..]);
                 output.extend_from_slice(&block[..100]);
                 retired = retired.take().or(crossfade.take_retired());

@@ -61,9 +61,12 @@ fn wobbles(run: &[Glimpse], bands: &[Range<usize>]) -> Vec<f32> {
     let mut wobbles = vec![0.0; run.len()];
     for (band, bins) in bands.iter().enumerate() {
         let Some(fit) = ReferenceFit::new(run, |glimpse| &glimpse.subtracted, band, bins) else { break };
-        let source = |glimpse: &Glimpse| glimpse.reference.as_ref().map_or(0.0, |frame| frame.bands[band]);
-        let strays: Vec<[f32; 2]> =
-            run.iter().map(|glimpse| [fit.unexplained(glimpse), source(glimpse).max(FAINTEST)]).collect();
+        let source = |glimpse: &Glimpse| glimpse.reference_total().map_or(0.0, |frame| frame.bands[band]);
+        let strays: Vec<[f32; 2]> = run
+            .iter()
+            .zip(fit.unexplained)
+            .map(|(glimpse, stray)| [stray, source(glimpse).max(FAINTEST)])
+            .collect();
         // One gain to a bin cannot copy a long filter, and what it misses is there in the gaps too.
         let misfit = quantile(strays.iter().map(|[stray, source]| stray / source), GAP_QUANTILE);
         for ((wobble, [stray, source]), glimpse) in wobbles.iter_mut().zip(strays).zip(run) {
@@ -80,7 +83,7 @@ fn total<'a>(frames: impl IntoIterator<Item = &'a Frame>, band: usize) -> f64 {
 
 /// The damage that an LMS filter's adapting did. `None` if the reference is silent.
 fn of_step(run: &[Glimpse], floors: &[f32], bands: &[Range<usize>], share_of_bound: f64) -> Option<f64> {
-    let heard = || run.iter().filter_map(|glimpse| Some((glimpse, glimpse.reference.as_deref()?)));
+    let heard = || run.iter().filter_map(|glimpse| Some((glimpse, glimpse.reference_total()?)));
     let reference: Vec<&Frame> = heard().map(|(_, reference)| reference).collect();
     let (harm, count) = (harm_of_step(&reference, bands, share_of_bound)?, reference.len() as f64);
     let damage = |(band, bins): (usize, &Range<usize>)| {

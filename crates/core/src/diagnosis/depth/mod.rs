@@ -18,6 +18,7 @@ use std::{
 use unhum_dsp::{
     bands,
     bands::{Frame, quantile},
+    fft::Complex32,
 };
 
 pub use self::damage::power_in_mutes;
@@ -44,11 +45,37 @@ pub struct Glimpse {
     /// Only its bands are needed.
     pub primary: Frame,
     /// Needed only to judge an LMS filter.
-    pub reference: Option<Arc<Frame>>,
+    pub references: Option<Arc<ReferenceSpectra>>,
     pub output: Frame,
     pub subtracted: Frame,
     /// See `power_in_mutes`.
     pub in_mutes: f32,
+}
+
+impl Glimpse {
+    /// The powers of all the references together.
+    pub fn reference_total(&self) -> Option<&Frame> {
+        self.references.as_ref().map(|spectra| &spectra.total)
+    }
+}
+
+/// The references in one glimpse.
+pub struct ReferenceSpectra {
+    /// The bins of each.
+    each: Vec<Vec<Complex32>>,
+    total: Frame,
+}
+
+impl ReferenceSpectra {
+    pub fn new(frames: Vec<Frame>) -> Self {
+        let mut total = Frame { bins: Vec::new(), bands: Vec::new(), offset: 0.0 };
+        for frame in &frames {
+            total.bands.resize(frame.bands.len(), 0.0);
+            total.bands.iter_mut().zip(&frame.bands).for_each(|(total, band)| *total += band);
+            total.offset += frame.offset;
+        }
+        Self { each: frames.into_iter().map(|frame| frame.bins).collect(), total }
+    }
 }
 
 /// What is known of a run beside its glimpses.

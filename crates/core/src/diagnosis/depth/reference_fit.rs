@@ -1,9 +1,12 @@
-//! One band of a signal as a fixed filter of the reference, learnt in the wanted signal's gaps.
+//! One band of a signal as fixed filters of the references, learnt in the wanted signal's gaps.
+//!
+//! Each bin is a weighted least-squares fit. The references are made orthogonal first (modified Gram–Schmidt), so
+//! that what several of them hear counts once.
 
 use std::ops::Range;
 
 use unhum_dsp::{
-    bands::{Frame, quantile},
+    bands::{Frame, power, quantile},
     fft::Complex32,
 };
 
@@ -13,61 +16,102 @@ use super::{FAINTEST, Glimpse};
 pub const GAP_QUANTILE: f64 = 0.15;
 /// A gain counts only as far as its power exceeds chance this many times over.
 const CHANCE_MARGIN: f32 = 2.5;
+/// A reference that adds less than this share of its power to those before it adds only rounding.
+const NEW_SHARE: f32 = 1e-6;
 
+/// Powers, one for each glimpse.
 pub struct ReferenceFit {
-    signal: fn(&Glimpse) -> &Frame,
-    bins: Range<usize>,
-    /// Each bin's gain, and the power that it would have by chance.
-    gains: Vec<(Complex32, f32)>,
+    /// What the references explain beyond chance.
+    pub explained: Vec<f32>,
+    /// What they leave.
+    pub unexplained: Vec<f32>,
 }
 
 impl ReferenceFit {
-    /// `None` if a glimpse lacks the reference, or the band's phases are not kept.
+    /// `None` if a glimpse lacks the references, or the band's phases are not kept.
     pub fn new(
         run: &[Glimpse],
         signal: fn(&Glimpse) -> &Frame,
         band: usize,
         bins: &Range<usize>,
     ) -> Option<Self> {
-        run[0].reference.as_ref()?.bins.get(bins.clone())?;
+        let heard: Vec<_> =
+            run.iter().map(|glimpse| Some(&glimpse.references.as_ref()?.each)).collect::<Option<_>>()?;
+        heard[0].first()?.get(bins.clone())?;
         let gap = quantile(run.iter().map(|glimpse| glimpse.output.bands[band]), GAP_QUANTILE).max(FAINTEST);
-        let mut sums = vec![(Complex32::ZERO, FAINTEST, 0.0f64); bins.len()];
-        for glimpse in run {
-            let weight = gap / glimpse.output.bands[band].max(gap);
-            let cells = signal(glimpse).bins[bins.clone()]
-                .iter()
-                .zip(&glimpse.reference.as_ref()?.bins[bins.clone()]);
-            for ((cross, power, scatter), (own, source)) in sums.iter_mut().zip(cells) {
-                let product = own * source.conj() * weight;
-                *cross += product;
-                *power += source.norm_sqr() * weight;
-                *scatter += f64::from(product.re).powi(2) + f64::from(product.im).powi(2);
-            }
+        let weights: Vec<f32> = run.iter().map(|glimpse| gap / glimpse.output.bands[band].max(gap)).collect();
+        let mut fit = Self { explained: vec![0.0; run.len()], unexplained: vec![0.0; run.len()] };
+        let (mut sources, mut left) = (Vec::new(), Vec::new());
+        for bin in bins.clone() {
+            sources.clear();
+            (0..heard[0].len()).for_each(|index| sources.extend(heard.iter().map(|each| each[index][bin])));
+            left.clear();
+            left.extend(run.iter().map(|glimpse| signal(glimpse).bins[bin]));
+            fit.add_bin(&mut sources, &mut left, &weights);
         }
-        let gain = |(cross, power, scatter): (Complex32, f32, f64)| {
-            (cross / power, (scatter / f64::from(power).powi(2)) as f32)
+        fit.explained.iter_mut().for_each(|power| *power = power.max(0.0));
+        Some(fit)
+    }
+
+    /// `sources` holds one reference after another, each as long as `signal`. Both are used up.
+    fn add_bin(&mut self, mut sources: &mut [Complex32], signal: &mut [Complex32], weights: &[f32]) {
+        while let Some((source, later)) = sources.split_at_mut_checked(signal.len()) {
+            let (gain, chance) = regression(signal, source, weights);
+            for ((explained, own), source) in self.explained.iter_mut().zip(&mut *signal).zip(&*source) {
+                *explained += (gain.norm_sqr() - CHANCE_MARGIN * chance) * source.norm_sqr();
+                *own -= gain * source;
+            }
+            for other in later.chunks_mut(signal.len()) {
+                let (before, (gain, _)) = (power(other), regression(other, source, weights));
+                other.iter_mut().zip(&*source).for_each(|(other, source)| *other -= gain * source);
+                if power(other) < NEW_SHARE * before {
+                    other.fill(Complex32::ZERO);
+                }
+            }
+            sources = later;
+        }
+        self.unexplained.iter_mut().zip(signal).for_each(|(power, own)| *power += own.norm_sqr());
+    }
+}
+
+/// The gain from `source` to `signal`, and the power that it would have by chance.
+fn regression(signal: &[Complex32], source: &[Complex32], weights: &[f32]) -> (Complex32, f32) {
+    let (mut cross, mut power, mut scatter) = (Complex32::ZERO, FAINTEST, 0.0f64);
+    for ((own, source), weight) in signal.iter().zip(source).zip(weights) {
+        let product = own * source.conj() * weight;
+        cross += product;
+        power += source.norm_sqr() * weight;
+        scatter += f64::from(product.re).powi(2) + f64::from(product.im).powi(2);
+    }
+    (cross / power, (scatter / f64::from(power).powi(2)) as f32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn alike_copied_and_dead_references_explain_their_part_once() {
+        const COUNT: usize = 4000;
+        let mut random = fastrand::Rng::with_seed(1);
+        let [first, second, own] = [(); 3].map(|()| {
+            Vec::from_iter(
+                (0..COUNT).map(|_| Complex32::from_polar(1.0, std::f32::consts::TAU * random.f32())),
+            )
+        });
+        let mix = |gains: [f32; 3]| {
+            Vec::from_iter(
+                (0..COUNT).map(|at| gains[0] * first[at] + gains[1] * second[at] + gains[2] * own[at]),
+            )
         };
-        Some(Self { signal, bins: bins.clone(), gains: sums.into_iter().map(gain).collect() })
-    }
-
-    /// The power that it explains beyond chance in one of its glimpses.
-    pub fn explained(&self, glimpse: &Glimpse) -> f32 {
-        let powers = self
-            .cells(glimpse)
-            .map(|((gain, chance), source)| (gain.norm_sqr() - CHANCE_MARGIN * chance) * source.norm_sqr());
-        powers.sum::<f32>().max(0.0)
-    }
-
-    /// The power that it leaves there.
-    pub fn unexplained(&self, glimpse: &Glimpse) -> f32 {
-        let cells = self.cells(glimpse).zip(&(self.signal)(glimpse).bins[self.bins.clone()]);
-        cells.map(|(((gain, _), source), own)| (own - gain * source).norm_sqr()).sum()
-    }
-
-    fn cells<'a>(
-        &'a self,
-        glimpse: &'a Glimpse,
-    ) -> impl Iterator<Item = (&'a (Complex32, f32), &'a Complex32)> {
-        self.gains.iter().zip(glimpse.reference.iter().flat_map(|frame| &frame.bins[self.bins.clone()]))
+        let mut sources = [[1.0, 0.5, 0.0], [0.0; 3], [-0.3, -0.15, 0.0], [0.5, 1.0, 0.0]].map(mix).concat();
+        let mut fit = ReferenceFit { explained: vec![0.0; COUNT], unexplained: vec![0.0; COUNT] };
+        fit.add_bin(&mut sources, &mut mix([2.0, -1.0, 0.5]), &[1.0; COUNT]);
+        let [explained, unexplained] =
+            [fit.explained, fit.unexplained].map(|all| all.iter().sum::<f32>() / COUNT as f32);
+        assert!(
+            (explained - 5.0).abs() < 0.2 && (unexplained - 0.25).abs() < 0.01,
+            "{explained}, {unexplained}"
+        );
     }
 }

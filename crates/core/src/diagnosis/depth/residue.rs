@@ -130,11 +130,11 @@ pub fn steady_share(floors: &[f32], portrait: &Portrait) -> f32 {
     weighted_quantile(ratios, STEADY_QUANTILE)
 }
 
-/// The power in each glimpse that the reference still explains, where there is one. A slow filter subtracts
+/// The power in each glimpse that the references still explain, where there are any. A slow filter subtracts
 /// nothing of the noise's weak parts, so those are missing from its portrait.
 pub fn unlearnt(run: &[Glimpse], bands: &[Range<usize>], floors: &[f32]) -> Vec<f32> {
     let mut left = vec![0.0; run.len()];
-    let heard = run.iter().filter_map(|glimpse| glimpse.reference.as_ref());
+    let heard = run.iter().filter_map(Glimpse::reference_total);
     let source: f32 = heard.map(|frame| frame.power()).sum();
     let subtracted: f32 = run.iter().map(|glimpse| glimpse.subtracted.power()).sum();
     let largest_gain = PATH_RIPPLE * subtracted / source.max(FAINTEST);
@@ -142,11 +142,10 @@ pub fn unlearnt(run: &[Glimpse], bands: &[Range<usize>], floors: &[f32]) -> Vec<
     for (part, left) in run.chunks(length).zip(left.chunks_mut(length)) {
         for (band, bins) in bands.iter().enumerate() {
             let Some(fit) = ReferenceFit::new(part, |glimpse| &glimpse.output, band, bins) else { break };
-            for (glimpse, left) in part.iter().zip(&mut *left) {
+            for ((glimpse, left), explained) in part.iter().zip(&mut *left).zip(fit.explained) {
                 // What lies far above the floor is a voice that the reference hears too.
-                let source = glimpse.reference.as_ref().map_or(0.0, |frame| frame.bands[band]);
-                *left +=
-                    fit.explained(glimpse).min(LARGEST_RESIDUE * floors[band]).min(largest_gain * source);
+                let source = glimpse.reference_total().map_or(0.0, |frame| frame.bands[band]);
+                *left += explained.min(LARGEST_RESIDUE * floors[band]).min(largest_gain * source);
             }
         }
     }

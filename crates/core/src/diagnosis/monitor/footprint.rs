@@ -9,6 +9,7 @@ const BYTES_PER_HZ: u64 = 4;
 
 impl Monitor {
     pub fn footprint(format: StreamFormat) -> u64 {
-        (format.primaries as u64 + 1) * (SPECTRA_BYTES + BYTES_PER_HZ * u64::from(format.rate_hz))
+        (format.primaries + format.references.max(1)) as u64
+            * (SPECTRA_BYTES + BYTES_PER_HZ * u64::from(format.rate_hz))
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     canceller::StreamFormat,
     diagnosis::{
         depth,
-        depth::{Depth, Glimpse, Portrait, Setting},
+        depth::{Depth, Glimpse, Portrait, ReferenceSpectra, Setting},
     },
 };
 
@@ -49,7 +49,7 @@ pub struct Gauge {
     /// From the last glimpse to the next, and the part of that which is yet to be skipped.
     hop_frames: usize,
     gap_frames: usize,
-    reference: Vec<f32>,
+    references: Vec<Vec<f32>>,
     channels: Vec<Channel>,
     spectra: [Vec<Complex32>; 2],
     /// Of the glimpses that are no longer kept.
@@ -79,7 +79,7 @@ impl Gauge {
             pushed_frames: 0,
             hop_frames: 0,
             gap_frames: 0,
-            reference: lead,
+            references: vec![lead; format.references],
             channels: vec![channel; format.primaries],
             spectra: Default::default(),
             past: Timeline::default(),
@@ -87,18 +87,19 @@ impl Gauge {
     }
 
     /// Takes a block as `Monitor::push` does.
-    pub fn push(&mut self, primaries: &[f32], reference: Option<&[f32]>, outputs: &[f32]) {
+    pub fn push(&mut self, primaries: &[f32], references: &[f32], outputs: &[f32]) {
         let (length, mut done) = (primaries.len() / self.format.primaries, 0);
         while done < length {
             let skipped = self.gap_frames.min(length - done);
-            let missing = self.analyser.size() - self.reference.len();
+            let missing = self.analyser.size() - self.channels[0].primary.len();
             let part = done + skipped..(done + skipped + missing).min(length);
             for (index, channel) in self.channels.iter_mut().enumerate() {
                 channel.primary.extend(&primaries[index * length..][part.clone()]);
                 channel.output.extend(&outputs[index * length..][part.clone()]);
             }
-            self.reference.extend(reference.map_or(&[][..], |reference| &reference[part.clone()]));
-            self.reference.resize(self.channels[0].primary.len(), 0.0);
+            for (index, pending) in self.references.iter_mut().enumerate() {
+                pending.extend(&references[index * length..][part.clone()]);
+            }
             self.gap_frames -= skipped;
             self.pushed_frames += (part.end - done) as u64;
             if part.len() == missing {
@@ -117,14 +118,14 @@ impl Gauge {
             let fade_frames = self.analyser.size() / FADE_PARTS;
             let signals =
                 self.channels.iter_mut().flat_map(|channel| [&mut channel.primary, &mut channel.output]);
-            for pending in signals.chain([&mut self.reference]) {
+            for pending in signals.chain(&mut self.references) {
                 pending
                     .iter_mut()
                     .rev()
                     .zip(&hann(2 * fade_frames)[..fade_frames])
                     .for_each(|(sample, gain)| *sample *= gain);
             }
-            self.push(&silence, None, &silence);
+            self.push(&silence, &vec![0.0; self.format.references * self.analyser.size()], &silence);
             self.pushed_frames = pushed_frames;
         }
     }
@@ -137,9 +138,13 @@ impl Gauge {
         (self.hop_frames, self.gap_frames) = (hop_frames, hop_frames.saturating_sub(size));
 
         let (analyser, [primary, output]) = (&mut self.analyser, &mut self.spectra);
-        let reference = (!matches!(self.adaptation, Adaptation::Auto))
-            .then(|| Arc::new(analyser.finite_frame(&self.reference, primary)));
-        self.reference.drain(..hop_frames.min(size));
+        let references = (!matches!(self.adaptation, Adaptation::Auto)).then(|| {
+            let frames = self.references.iter().map(|pending| analyser.finite_frame(pending, primary));
+            Arc::new(ReferenceSpectra::new(frames.collect()))
+        });
+        for pending in &mut self.references {
+            pending.drain(..hop_frames.min(size));
+        }
         for channel in &mut self.channels {
             let in_mutes = depth::power_in_mutes(&channel.primary, &channel.output);
             let [before, after] =
@@ -154,7 +159,7 @@ impl Gauge {
             channel.glimpses.push(Glimpse {
                 seconds,
                 primary: Frame { bins: Vec::new(), ..before },
-                reference: reference.clone(),
+                references: references.clone(),
                 output: after,
                 subtracted: analyser.frame(primary),
                 in_mutes,
@@ -199,7 +204,7 @@ impl Gauge {
             Adaptation::Auto => None,
             Adaptation::Nlms(share) => Some(share),
             Adaptation::Lms(share) => {
-                let frames = || self.glimpses().iter().filter_map(|glimpse| glimpse.reference.as_ref());
+                let frames = || self.glimpses().iter().filter_map(Glimpse::reference_total);
                 let squares: f64 = frames().map(|frame| f64::from(frame.power() + frame.offset)).sum();
                 Some(share * squares / frames().count().max(1) as f64)
             }

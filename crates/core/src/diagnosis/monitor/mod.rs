@@ -11,6 +11,7 @@ mod removed;
 mod tests;
 mod timeline;
 mod verdict;
+mod worth;
 
 pub use recent::Band;
 pub use removed::Removed;
@@ -19,6 +20,7 @@ use unhum_dsp::{
     bands::{Analyser, Frame},
     fft::Complex32,
 };
+pub use worth::{Idleness, Worth};
 
 use self::{
     clipping::Clipping,
@@ -53,7 +55,7 @@ pub struct Monitor {
     /// Varies the gaps, so that no tone can keep step with them.
     jitter: fastrand::Rng,
     gap_frames: usize,
-    reference: Input,
+    references: Vec<Input>,
     channels: Vec<Channel>,
     spectrum: Vec<Complex32>,
     settings: Settings,
@@ -67,21 +69,29 @@ struct Input {
     frames: Vec<Frame>,
     clipping: Clipping,
     low_band: LowBand,
+    has_sounded: bool,
 }
 
 #[derive(Clone)]
 struct Channel {
     primary: Input,
-    past_signs: Signs,
+    /// Against each reference.
+    past_signs: Vec<Signs>,
 }
 
 impl Monitor {
     /// Looks at nearly all the audio.
     pub fn new(format: StreamFormat) -> Self {
         let low_band = LowBand::new(format.rate_hz);
-        let input =
-            Input { pending: Vec::new(), frames: Vec::new(), clipping: Clipping::default(), low_band };
-        let channel = Channel { primary: input.clone(), past_signs: Signs::default() };
+        let input = Input {
+            pending: Vec::new(),
+            frames: Vec::new(),
+            clipping: Clipping::default(),
+            low_band,
+            has_sounded: false,
+        };
+        let channel =
+            Channel { primary: input.clone(), past_signs: vec![Signs::default(); format.references] };
         Self {
             format,
             analyser: Analyser::new(format.rate_hz, FRAME_SECONDS),
@@ -89,7 +99,7 @@ impl Monitor {
             thins_out: false,
             jitter: fastrand::Rng::with_seed(0),
             gap_frames: 0,
-            reference: input,
+            references: vec![input; format.references],
             channels: vec![channel; format.primaries],
             spectrum: Vec::new(),
             settings: Settings::default(),
@@ -118,25 +128,24 @@ impl Monitor {
         };
     }
 
-    /// Takes a block of any length. `outputs` lines up with `primaries`, and both hold one channel
-    /// after another. Without a reference, `reference` is ignored.
-    pub fn push(&mut self, primaries: &[f32], reference: &[f32], outputs: &[f32]) {
+    /// Takes a block of any length. `outputs` lines up with `primaries`, and each slice holds one channel
+    /// after another. Where the format has no reference, `references` is ignored.
+    pub fn push(&mut self, primaries: &[f32], references: &[f32], outputs: &[f32]) {
         let length = primaries.len() / self.format.primaries;
-        let reference = self.format.has_reference().then_some(reference);
-        self.gauge.push(primaries, reference, outputs);
+        self.gauge.push(primaries, references, outputs);
         let mut done = 0;
         while done < length {
             let skipped = self.gap_frames.min(length - done);
             let missing = self.analyser.size() - self.channels[0].primary.pending.len();
             // The low bands hold only seconds, so a sparse monitor fills them once.
-            let listening =
-                reference.is_some() && (self.stride == 1 || self.kept() * self.stride < LISTENED_FRAMES);
+            let listening = self.format.has_reference()
+                && (self.stride == 1 || self.kept() * self.stride < LISTENED_FRAMES);
             let part = done..(done + skipped + missing).min(length);
             for (index, channel) in self.channels.iter_mut().enumerate() {
                 channel.primary.push(&primaries[index * length..][part.clone()], skipped, listening);
             }
-            if let Some(reference) = reference {
-                self.reference.push(&reference[part.clone()], skipped, listening);
+            for (index, reference) in self.references.iter_mut().enumerate() {
+                reference.push(&references[index * length..][part.clone()], skipped, listening);
             }
             self.gap_frames -= skipped;
             if part.len() == skipped + missing {
@@ -155,7 +164,7 @@ impl Monitor {
         // Digital silence says nothing of the floor under the sound around it.
         let is_silent = |channel: &Channel| channel.primary.pending.iter().all(|&sample| sample == 0.0);
         let wanted = self.format.has_reference() && !self.channels.iter().all(is_silent);
-        for input in self.channels.iter_mut().map(|channel| &mut channel.primary).chain([&mut self.reference])
+        for input in self.channels.iter_mut().map(|channel| &mut channel.primary).chain(&mut self.references)
         {
             input
                 .frames
@@ -172,18 +181,21 @@ impl Monitor {
     }
 
     fn kept(&self) -> usize {
-        self.reference.frames.len()
+        self.channels[0].primary.frames.len()
     }
 
     /// Keeps only the conclusions of the oldest frames.
     fn retire_run(&mut self) {
         for index in 0..self.channels.len() {
-            let signs = self.signs(&self.channels[index], RUN_FRAMES);
-            let channel = &mut self.channels[index];
-            channel.past_signs += signs;
-            channel.primary.frames.drain(..RUN_FRAMES);
+            for reference in 0..self.references.len() {
+                let signs = self.signs(&self.channels[index], reference, RUN_FRAMES);
+                self.channels[index].past_signs[reference] += signs;
+            }
+            self.channels[index].primary.frames.drain(..RUN_FRAMES);
         }
-        self.reference.frames.drain(..RUN_FRAMES);
+        for reference in &mut self.references {
+            reference.frames.drain(..RUN_FRAMES);
+        }
         if self.thins_out {
             self.stride = SPARSEST_STRIDE as usize;
         }
@@ -216,6 +228,7 @@ impl Input {
     /// The first `skipped` samples belong to no frame.
     fn push(&mut self, samples: &[f32], skipped: usize, listening: bool) {
         self.clipping.push(samples);
+        self.has_sounded = self.has_sounded || samples.iter().any(|&sample| sample != 0.0);
         if listening {
             self.low_band.push(samples);
         }

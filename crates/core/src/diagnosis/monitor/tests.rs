@@ -4,9 +4,10 @@ use super::*;
 use crate::{Fault, engine::Engine};
 
 const RATE_HZ: u32 = 16_000;
+const ONLY: crate::Input = crate::Input::Reference { index: 0, count: 1 };
 
 fn format(scene: &Scene) -> StreamFormat {
-    StreamFormat { rate_hz: scene.rate_hz, primaries: 1, references: 1 }
+    StreamFormat { rate_hz: scene.rate_hz, primaries: 1, references: scene.references().len() }
 }
 
 fn watch(scene: &Scene, output: &[f32]) -> Monitor {
@@ -23,7 +24,8 @@ fn faults(scene: &Scene) -> Vec<Fault> {
 /// Runs `lms` at a share of its bound under a sparse monitor, and gives the true score too.
 fn watch_lms(scene: &Scene, share_of_bound: f64) -> (Monitor, f64) {
     let taps = scene.rate_hz as usize / 50;
-    let step = share_of_bound * 2.0 / (taps as f64 * f64::from(signals::rms(&scene.reference)).powi(2));
+    let power: f64 = scene.references().into_iter().map(|one| f64::from(signals::rms(one)).powi(2)).sum();
+    let step = share_of_bound * 2.0 / (taps as f64 * power);
     let settings = Settings { algorithm: Algorithm::Lms, step: Step::Fixed(step), ..Settings::default() };
     let mut engine = Engine::new(&settings, format(scene)).unwrap();
     let mut output = scene.primary.clone();
@@ -70,7 +72,7 @@ fn good_pairs_get_no_warning_and_swapped_ones_are_named() {
             assert_eq!(faults(&scene), [], "{name}, seed {seed}");
             let swapped =
                 Scene { primary: scene.reference.clone(), reference: scene.primary.clone(), ..scene };
-            assert_eq!(faults(&swapped), [Fault::Swapped], "{name}, seed {seed}");
+            assert_eq!(faults(&swapped), [Fault::Swapped { reference: ONLY }], "{name}, seed {seed}");
         }
     }
 }
@@ -151,7 +153,7 @@ fn a_reference_that_carries_the_voice_is_named() {
             let leaky = sum(&scene.reference, &scaled(&delayed(&scene.wanted, 20), gain));
             assert_eq!(
                 faults(&with_reference(&scene, leaky)),
-                [Fault::ReferenceLeak],
+                [Fault::ReferenceLeak { reference: ONLY }],
                 "seed {seed}, gain {gain}"
             );
         }
@@ -168,8 +170,70 @@ fn an_unrelated_reference_is_named_but_a_silent_one_is_left_to_the_reader() {
             take.clean_scene(take.held_notes(), &take.hum(50.0)),
         );
         for scene in [other_fan, fan, hum] {
-            assert_eq!(faults(&scene), [Fault::UnrelatedReference], "seed {seed}");
+            assert_eq!(faults(&scene), [Fault::UnrelatedReferences { count: 1 }], "seed {seed}");
             assert_eq!(faults(&with_reference(&scene, vec![0.0; take.frames])), []);
+        }
+    }
+}
+
+#[test]
+fn good_references_get_no_warning_beside_each_other_or_beside_useless_ones() {
+    for seed in 1..=3 {
+        let take = Take::new(seed, RATE_HZ, 12.0);
+        let tone = take.fan_scene(take.test_tone(440.0), &take.short_path(40));
+        let radio = [tone.reference.clone(), take.with_seed(9).voice()].concat();
+        for (name, scene) in [
+            ("machines", take.machines_scene(take.voice(), 3)),
+            ("loudspeakers", take.loudspeakers_scene(take.voice())),
+            ("unequal", take.unequal_references_scene(take.voice())),
+            ("useless", take.among_useless_references(duct(seed))),
+            ("a voice elsewhere", with_reference(&tone, radio)),
+        ] {
+            assert_eq!(faults(&scene), [], "{name}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_warning_names_the_reference_that_it_means() {
+    let (scene, take) = (duct(1), Take::new(9, RATE_HZ, 12.0));
+    let beside =
+        |second: Vec<f32>| faults(&with_reference(&scene, [scene.reference.clone(), second].concat()));
+    let reference = crate::Input::Reference { index: 1, count: 2 };
+    let leaky = sum(&take.fan(), &scaled(&delayed(&scene.wanted, 20), 1.0));
+    assert_eq!(beside(leaky), [Fault::ReferenceLeak { reference }]);
+    let clipped = beside(take.fan().iter().map(|sample| (6.0 * sample).clamp(-1.0, 1.0)).collect());
+    assert!(matches!(clipped[..], [Fault::Clipping { input, .. }] if input == reference), "{clipped:?}");
+    let useless = [take.hiss(0.1), vec![0.0; take.frames]].concat();
+    assert_eq!(faults(&with_reference(&scene, useless)), [Fault::UnrelatedReferences { count: 2 }]);
+}
+
+#[test]
+fn each_reference_is_worth_what_its_part_would_add_to_the_noise_left() {
+    let scene = Take::new(3, RATE_HZ, 12.0).among_useless_references(duct(3));
+    let noise = signals::difference(&scene.primary, &scene.wanted);
+    let monitor = watch(&scene, &sum(&scene.wanted, &scaled(&delayed(&noise, 5000), 0.1)));
+    let (removed, power) = (monitor.removed(), f64::from(signals::rms(&noise)).powi(2));
+    let worth = |reference, share: f64| monitor.worth(reference, share * power, removed);
+    assert_eq!(worth(0, 0.002), Worth { db: Some(0.0), idleness: Some(Idleness::Unrelated) });
+    assert_eq!(worth(1, 0.0), Worth { db: Some(0.0), idleness: Some(Idleness::Silent) });
+    assert_eq!(worth(3, 0.0), Worth { db: Some(0.0), idleness: None });
+    assert!((worth(2, 0.09).db.unwrap() - 10.0).abs() < 3.0, "{:?}", worth(2, 0.09));
+    assert_eq!(worth(2, 10.0).db, removed.cancelled_db());
+}
+
+#[test]
+fn the_estimate_follows_the_true_score_of_lms_on_several_references() {
+    let take = Take::new(2, RATE_HZ, 20.0);
+    let fans = [take.fan(), take.with_seed(3).fan()];
+    let [first, second] =
+        [0, 1].map(|fan| signals::through(&fans[fan], &take.with_seed(fan as u64).short_path(60)));
+    let two = take.mix_several(take.voice(), &sum(&first, &second), &fans);
+    for scene in [two, take.among_useless_references(take.duct_scene(130))] {
+        for share in [0.001, 0.003, 0.05] {
+            let (monitor, score) = watch_lms(&scene, share);
+            let estimate = monitor.removed().cancelled_db().unwrap();
+            assert!((estimate - score).abs() < 4.0, "{estimate} for {score} at {share}");
         }
     }
 }
@@ -282,7 +346,7 @@ fn lms_is_told_of_a_delay_that_it_cannot_reach() {
     let scene = duct(1);
     let warnings = watch_lms(&with_reference(&scene, delayed(&scene.reference, 640)), 0.001).0.faults();
     assert!(
-        matches!(&warnings[..], [Fault::OutOfReach { delay_ms }] if (delay_ms + 38.8).abs() < 0.1),
+        matches!(&warnings[..], [Fault::OutOfReach { reference: ONLY, delay_ms }] if (delay_ms + 38.8).abs() < 0.1),
         "{warnings:?}"
     );
 }

@@ -63,7 +63,7 @@ struct Trip {
 
 /// The output guard of one channel. Ordinary output passes bit for bit, with no latency, however it is cut.
 #[derive(Clone, Copy)]
-pub struct Guard {
+pub struct OutputGuard {
     block_frames: usize,
     longest_accident_blocks: u32,
     frames_left: usize,
@@ -76,7 +76,7 @@ pub struct Guard {
     primary_share: Ramp,
 }
 
-impl Guard {
+impl OutputGuard {
     pub fn new(rate_hz: u32) -> Self {
         let frames = |seconds: f64| (seconds * f64::from(rate_hz)) as usize;
         let block_frames =
@@ -195,7 +195,7 @@ mod tests {
 
     fn guarded(primary: &[f32], output: &[f32]) -> Vec<f32> {
         let [whole, cut] = [primary.len(), 7].map(|block| {
-            let (mut guard, mut output) = (Guard::new(RATE_HZ), output.to_vec());
+            let (mut guard, mut output) = (OutputGuard::new(RATE_HZ), output.to_vec());
             for (primary, output) in primary.chunks(block).zip(output.chunks_mut(block)) {
                 guard.apply(primary, output);
             }
