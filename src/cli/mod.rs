@@ -16,6 +16,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use unhum_core::{Error, Result};
 
+use crate::config::usage::LIVE;
+
 /// Subtracts hum, and any noise that a reference channel hears, from recordings and live audio.
 #[derive(Parser)]
 #[command(name = "unhum", version)]
@@ -29,7 +31,7 @@ enum Command {
     /// Clean a recording, or a folder of them
     Process(process::Args),
     /// Clean a sound device's input as it plays
-    Live(live::Args),
+    Live(options::Flags<LIVE>),
     /// Advise a step and taps for `lms` on a recording
     Tune(tune::Args),
     /// List the sound devices

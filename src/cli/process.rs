@@ -7,13 +7,13 @@ use unhum_offline::Recording;
 
 use super::{
     folder,
-    options::{Common, Inputs, html_path},
+    options::{Flags, Inputs, html_path},
     print,
     print::{count, note},
     progress::Progress,
 };
 use crate::{
-    config::Config,
+    config::{Config, usage::PROCESS},
     job,
     job::{Job, Summary},
     report::{About, Collector},
@@ -28,44 +28,16 @@ pub struct Args {
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 
-    /// Give what `live` would play, without looking ahead
-    #[arg(long)]
-    causal: bool,
-
-    /// Replace OUT if it exists
-    #[arg(long)]
-    force: bool,
-
-    /// Keep the channels that are not cleaned, untouched and in place
-    #[arg(long)]
-    keep_channels: bool,
-
     /// Write a page of plots and players that shows what was removed
     #[arg(long, value_name = "FILE.html", value_parser = html_path)]
     report: Option<PathBuf>,
 
-    /// For study: lift the trace bound and the guard of lms, and report where it diverges
-    #[arg(long)]
-    unguarded: bool,
-
     #[command(flatten)]
-    common: Common,
-}
-
-impl Args {
-    fn config(&self) -> Result<Config> {
-        Ok(self.common.load()?.overlay(&Config {
-            causal: self.causal.then_some(true),
-            force: self.force.then_some(true),
-            keep_channels: self.keep_channels.then_some(true),
-            unguarded: self.unguarded.then_some(true),
-            ..Config::default()
-        }))
-    }
+    flags: Flags<PROCESS>,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let config = args.config()?;
+    let config = args.flags.load()?;
     if config.json == Some(true) && unhum_audio_file::is_standard_stream(&args.output) {
         return Err(Error::Usage("--json and `-o -` both need standard output; leave one out".into()));
     }
@@ -85,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn clean_take(args: &Args, config: &Config) -> Result<()> {
     let (primary, reference) = (args.inputs.primary.as_path(), args.inputs.reference.as_deref());
-    let config_file = args.common.config.as_deref();
+    let config_file = args.flags.config.as_deref();
     job::refuse_inputs(&args.output, config_file.as_slice())?;
     let others: Vec<_> =
         [Some(primary), reference, config_file, Some(&args.output)].into_iter().flatten().collect();

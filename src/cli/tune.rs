@@ -9,14 +9,14 @@ use unhum_offline::{
 };
 
 use super::{
-    options::{Common, Inputs, html_path},
+    options::{Flags, Inputs, html_path},
     print,
     print::{count, note},
     progress::Progress,
 };
 use crate::{
     config,
-    config::Config,
+    config::{Config, usage::TUNE},
     job,
     job::{Survey, Take},
     memory,
@@ -43,11 +43,11 @@ pub struct Args {
     report: Option<PathBuf>,
 
     #[command(flatten)]
-    common: Common,
+    flags: Flags<TUNE>,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let config = args.common.load()?;
+    let config = args.flags.load()?;
     let asked = config.settings()?;
     let Inputs { primary, reference } = &args.inputs;
     let mut kept: Vec<&Path> = [primary].into_iter().chain(reference).map(PathBuf::as_path).collect();
@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<()> {
         // A config that could not take the advice is refused before the work.
         path.is_file().then(|| Config::load(path)).transpose()?;
     }
-    kept.extend([&args.write, &args.common.config].into_iter().flatten().map(PathBuf::as_path));
+    kept.extend([&args.write, &args.flags.config].into_iter().flatten().map(PathBuf::as_path));
     args.report.as_ref().map(|path| job::check_place(path, &kept)).transpose()?;
 
     let progress = Progress::new();

@@ -5,43 +5,15 @@ use std::{fs::File, io::Read, ops::Range, path::Path};
 use toml_edit::{Document, Item, TableLike, Value};
 use unhum_core::{Error, Result, limits};
 
-use super::{Channel, Config, LiveConfig, value, value::Parsed};
-
-/// A key's name, and how its value is stored.
-type Key<T> = (&'static str, fn(&mut T, &Item) -> Parsed<()>);
-
-const KEYS: &[Key<Config>] = &[
-    ("algorithm", |config, item| store(&mut config.algorithm, item, value::algorithm)),
-    ("taps", |config, item| store(&mut config.taps, item, value::taps)),
-    ("step", |config, item| store(&mut config.step, item, value::step)),
-    ("mains", |config, item| store(&mut config.mains, item, value::mains)),
-    ("primary_channel", |config, item| {
-        channels(item, value::channels).map(|list| config.primary_channel = Some(list))
-    }),
-    ("reference_channel", |config, item| {
-        channels(item, value::channels_or_name).map(|list| config.set_references(list))
-    }),
-    ("no_reference", |config, item| store(&mut config.no_reference, item, switch)),
-    ("causal", |config, item| store(&mut config.causal, item, switch)),
-    ("keep_channels", |config, item| store(&mut config.keep_channels, item, switch)),
-    ("unguarded", |config, item| store(&mut config.unguarded, item, switch)),
-    ("force", |config, item| store(&mut config.force, item, switch)),
-    ("json", |config, item| store(&mut config.json, item, switch)),
-];
-
-const LIVE_KEYS: &[Key<LiveConfig>] = &[
-    ("input", |live, item| store(&mut live.input, item, name)),
-    ("output", |live, item| store(&mut live.output, item, name)),
-    ("host", |live, item| store(&mut live.host, item, name)),
-    ("rate", |live, item| store(&mut live.rate, item, value::rate)),
-    ("buffer", |live, item| store(&mut live.buffer, item, value::buffer)),
-    ("record", |live, item| store(&mut live.record, item, name)),
-    ("seconds", |live, item| store(&mut live.seconds, item, value::seconds)),
-    ("reconnect", |live, item| store(&mut live.reconnect, item, switch)),
-];
+use super::{
+    Config, LiveConfig,
+    table::{Given, Key, NOT_SINGLE},
+    value,
+    value::Parsed,
+};
 
 /// What is wrong, and at which bytes of the text.
-struct Fault {
+struct Mistake {
     span: Option<Range<usize>>,
     message: String,
 }
@@ -54,7 +26,7 @@ impl Config {
 
     /// Reads TOML text. `origin` names it in errors.
     pub fn parse(text: &str, origin: impl AsRef<Path>) -> Result<Self> {
-        from_text(text).map_err(|fault| located(&fault, text, origin.as_ref()))
+        from_text(text).map_err(|mistake| located(&mistake, text, origin.as_ref()))
     }
 }
 
@@ -74,11 +46,11 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
 }
 
 pub(super) fn document<'a>(text: &'a str, origin: &Path) -> Result<Document<&'a str>> {
-    syntax(text).map_err(|fault| located(&fault, text, origin))
+    syntax(text).map_err(|mistake| located(&mistake, text, origin))
 }
 
-fn syntax(text: &str) -> std::result::Result<Document<&str>, Fault> {
-    Document::parse(text).map_err(|error| Fault {
+fn syntax(text: &str) -> std::result::Result<Document<&str>, Mistake> {
+    Document::parse(text).map_err(|error| Mistake {
         span: error.span(),
         message: format!(
             "{}; write `key = value`, with text in straight quotes and numbers with a decimal point",
@@ -87,19 +59,19 @@ fn syntax(text: &str) -> std::result::Result<Document<&str>, Fault> {
     })
 }
 
-fn from_text(text: &str) -> std::result::Result<Config, Fault> {
+fn from_text(text: &str) -> std::result::Result<Config, Mistake> {
     let document = syntax(text)?;
     let top = document.as_table();
     let mut config = Config::default();
     for (key, item) in top {
         if key != "live" {
-            set(&mut config, KEYS, key, item).map_err(at(top, key))?;
+            set(&mut config, Config::KEYS, key, item).map_err(at(top, key))?;
             continue;
         }
         let live =
             item.as_table_like().ok_or("`live` is a table: write [live]".into()).map_err(at(top, key))?;
         for (key, item) in live.iter() {
-            set(&mut config.live, LIVE_KEYS, key, item).map_err(at(live, key))?;
+            set(&mut config.live, LiveConfig::KEYS, key, item).map_err(at(live, key))?;
         }
     }
     config.unchecked_settings().objection().map_err(at(top, "step"))?;
@@ -108,14 +80,22 @@ fn from_text(text: &str) -> std::result::Result<Config, Fault> {
             "`no_reference` contradicts `reference_channel`; remove one".into(),
         ));
     }
+    if let Some(mut only) = config.reference_channels.take_if(|channels| channels.len() == 1) {
+        config.reference_channel = only.pop();
+    }
     Ok(config)
 }
 
 fn set<T>(target: &mut T, keys: &[Key<T>], key: &str, item: &Item) -> Parsed<()> {
-    if let Some((_, store)) = keys.iter().find(|(name, _)| *name == key) {
-        return store(target, item);
+    if let Some(Key { read, .. }) = keys.iter().find(|known| known.name == key) {
+        return match item.as_array() {
+            Some(list) => {
+                read(target, Given::List(&list.iter().map(Some).map(as_text).collect::<Parsed<Vec<_>>>()?))
+            }
+            None => read(target, Given::Text(as_text(item.as_value())?.as_ref())),
+        };
     }
-    let (top, live) = (names(KEYS), names(LIVE_KEYS));
+    let (top, live) = (names(Config::KEYS), names(LiveConfig::KEYS));
     Err(if live.contains(&key) {
         format!("`{key}` belongs in the [live] table; move it below a line that says [live]")
     } else if top.contains(&key) {
@@ -128,15 +108,15 @@ fn set<T>(target: &mut T, keys: &[Key<T>], key: &str, item: &Item) -> Parsed<()>
 }
 
 fn names<T>(keys: &[Key<T>]) -> Vec<&'static str> {
-    keys.iter().map(|(name, _)| *name).collect()
+    keys.iter().map(|key| key.name).collect()
 }
 
-fn at<'a>(table: &'a dyn TableLike, key: &'a str) -> impl FnOnce(String) -> Fault + 'a {
-    move |message| Fault { span: table.key(key).and_then(toml_edit::Key::span), message }
+fn at<'a>(table: &'a dyn TableLike, key: &'a str) -> impl FnOnce(String) -> Mistake + 'a {
+    move |message| Mistake { span: table.key(key).and_then(toml_edit::Key::span), message }
 }
 
-fn located(fault: &Fault, text: &str, origin: &Path) -> Error {
-    let offset = fault.span.as_ref().map_or(0, |span| span.start);
+fn located(mistake: &Mistake, text: &str, origin: &Path) -> Error {
+    let offset = mistake.span.as_ref().map_or(0, |span| span.start);
     let index = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     // A pasted no-break space looks like any other unless it is spelt out.
     let visible = |character: char| match character {
@@ -145,12 +125,7 @@ fn located(fault: &Fault, text: &str, origin: &Path) -> Error {
         _ => character.to_string(),
     };
     let line: String = text.lines().nth(index).unwrap_or_default().chars().take(100).map(visible).collect();
-    Error::Usage(format!("{}, line {}: {}\n    {line}", origin.display(), index + 1, fault.message))
-}
-
-fn store<T>(slot: &mut Option<T>, item: &Item, parse: fn(&str) -> Parsed<T>) -> Parsed<()> {
-    *slot = Some(parse(&as_text(item.as_value())?)?);
-    Ok(())
+    Error::Usage(format!("{}, line {}: {}\n    {line}", origin.display(), index + 1, mistake.message))
 }
 
 /// The value as it would be typed after a flag.
@@ -161,26 +136,6 @@ fn as_text(value: Option<&Value>) -> Parsed<String> {
         // With its point kept, so that `taps = 1.024` is never taken for a whole number, nor `1.000` for 1.
         Some(Value::Float(number)) => Ok(format!("{:?}", number.value())),
         Some(Value::Boolean(switch)) => Ok(switch.value().to_string()),
-        _ => Err("this key takes a single number, word or switch".into()),
-    }
-}
-
-fn channels(item: &Item, parse: fn(&str) -> Parsed<Vec<Channel>>) -> Parsed<Vec<Channel>> {
-    match item.as_array() {
-        Some(list) if list.is_empty() => Err("name at least one channel, or remove the key".into()),
-        Some(list) => list.iter().map(|entry| value::channel(&as_text(Some(entry))?)).collect(),
-        None => parse(&as_text(item.as_value())?),
-    }
-}
-
-fn switch(text: &str) -> Parsed<bool> {
-    text.parse().map_err(|_| format!("this key is true or false, not `{text}`"))
-}
-
-fn name<T: for<'a> From<&'a str>>(text: &str) -> Parsed<T> {
-    if text.trim().is_empty() {
-        Err("this key is empty; fill it in or remove it".into())
-    } else {
-        Ok(text.into())
+        _ => Err(NOT_SINGLE.into()),
     }
 }

@@ -80,6 +80,32 @@ fn every_key_is_read_into_its_own_field() {
 }
 
 #[test]
+fn references_are_a_number_a_name_or_a_list() {
+    let (two, three, fan) = (Channel::Number(2), Channel::Number(3), Channel::Name("Fan".into()));
+    for (value, references) in [
+        ("2", vec![two.clone()]),
+        ("[2]", vec![two.clone()]),
+        ("'Fan'", vec![fan.clone()]),
+        ("[3, 'Fan', '2']", vec![three.clone(), fan, two.clone()]),
+        ("' 2, 3 '", vec![two, three]),
+    ] {
+        let file = config(&format!("reference_channel = {value}"));
+        assert_eq!(file.references(), references);
+        assert_eq!(config("reference_channel = [7, 8]").overlay(&file), file);
+        assert_eq!(config("reference_channel = 7").overlay(&file), file);
+    }
+}
+
+#[test]
+fn the_docs_and_the_full_config_name_every_key() {
+    let names = Config::KEYS.iter().map(|key| key.name).chain(LiveConfig::KEYS.iter().map(|key| key.name));
+    for name in names {
+        assert!(include_str!("../../docs/config.md").contains(&format!("`{name}`")), "{name}");
+        assert!(include_str!("../../configs/auto.toml").contains(&format!("{name} = ")), "{name}");
+    }
+}
+
+#[test]
 fn a_config_saved_on_windows_loads() {
     assert_eq!(config(&format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n"))), config(EXAMPLE));
 }
@@ -131,6 +157,8 @@ fn mistakes_name_the_file_the_line_and_the_cure() {
         ("taps = 1\ntaps = 2", 2, "duplicate"),
         ("mains = 5", 1, "from 10 to 1000"),
         ("reference_channel = 0", 1, "counted from 1"),
+        ("reference_channel = 2.3", 1, "whole number"),
+        ("reference_channel = '2,'", 1, "empty"),
         ("primary_channel = []", 1, "at least one"),
         ("causal = 'yes'", 1, "true or false"),
         ("reference_channel = 2\nno_reference = true", 2, "contradicts"),
@@ -189,6 +217,9 @@ fn changes_are_classed_by_their_cost() {
         ("", "step = 0.1", Change::Rebuild),
         ("", "mains = 400", Change::Rebuild),
         ("", "reference_channel = 3", Change::Restart),
+        ("reference_channel = 3", "reference_channel = [3]\nno_reference = false", Change::None),
+        ("reference_channel = 3", "reference_channel = [3, 4]", Change::Restart),
+        ("", "no_reference = true", Change::Restart),
         ("", "live.buffer = 64", Change::Restart),
     ] {
         assert_eq!(config(before).change_to(&config(after)), change, "{before:?} to {after:?}");

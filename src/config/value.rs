@@ -25,6 +25,24 @@ impl fmt::Display for Channel {
     }
 }
 
+impl serde::Serialize for Channel {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+pub fn switch(text: &str) -> Parsed<bool> {
+    text.parse().map_err(|_| format!("this key is true or false, not `{text}`"))
+}
+
+pub fn name(text: &str) -> Parsed<String> {
+    if text.trim().is_empty() {
+        Err("this key is empty; fill it in or remove it".into())
+    } else {
+        Ok(text.into())
+    }
+}
+
 pub fn algorithm(text: &str) -> Parsed<Algorithm> {
     let named = Algorithm::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(text.trim()));
     named.ok_or_else(|| unknown("algorithm", text, &Algorithm::ALL.map(Algorithm::name)))

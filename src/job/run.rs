@@ -162,7 +162,12 @@ impl<'a> Job<'a> {
         let outcome = two_pass::clean(&self.take, self.settings.mains_hz, progress, &mut |block| {
             let frames = block.primaries.len() / self.take.format().primaries;
             self.take.primary.source.read(block.start, frames, &mut stored)?;
-            sinks.push(&mut stored, block.primaries, block.reference, block.cleaned)
+            sinks.push(
+                &mut stored,
+                block.primaries,
+                &block.reference.repeat(self.take.format().references),
+                block.cleaned,
+            )
         })?;
         summary.findings = outcome.findings;
         summary.path = outcome.paths.into_iter().next().unwrap_or_default();

@@ -210,23 +210,29 @@ fn a_copy_of_the_primary_is_never_cancelled_at_any_gain() {
 #[test]
 fn a_copy_that_comes_and_goes_beside_a_good_reference_costs_little_in_any_blocks() {
     let (scene, copied) = (fan(9.0), 4 * SECOND + 7..7 * SECOND);
-    let mut second = Take::new(2, RATE_HZ, 9.0).fan();
+    let other_fan = Take::new(2, RATE_HZ, 9.0).fan();
+    let mut second = other_fan.clone();
     second[copied.clone()].copy_from_slice(&scaled(&scene.primary[copied.clone()], -0.7));
     for settings in every_canceller() {
         let mut engine = Engine::new(&settings, StreamFormat { references: 2, ..MONO.into() }).unwrap();
-        let [output, cut] = [SECOND, 37].map(|size| {
-            engine.reset();
-            let mut output = scene.primary.clone();
-            for (block, (first, second)) in
-                output.chunks_mut(size).zip(scene.reference.chunks(size).zip(second.chunks(size)))
-            {
-                engine.process(block, &[first, second].concat());
-            }
-            signals::delayed(&output, -(engine.latency_frames() as i64))
-        });
+        let [usual, output, cut] =
+            [(&other_fan, SECOND), (&second, SECOND), (&second, 37)].map(|(second, size)| {
+                engine.reset();
+                let mut output = scene.primary.clone();
+                for (block, (first, second)) in
+                    output.chunks_mut(size).zip(scene.reference.chunks(size).zip(second.chunks(size)))
+                {
+                    engine.process(block, &[first, second].concat());
+                }
+                signals::delayed(&output, -(engine.latency_frames() as i64))
+            });
         assert!(output == cut, "{settings:?}");
-        let score = scene.score_between(&output, copied.start, copied.end + SECOND);
-        assert!(score > 10.0 && !engine.is_shut_out(1), "{settings:?}: {score:.1} dB");
+        let [usual, score] =
+            [usual, output].map(|output| scene.score_between(&output, copied.start, copied.end + SECOND));
+        assert!(
+            score > usual.min(25.0) - 2.0 && !engine.is_shut_out(1),
+            "{settings:?}: {score:.1} dB, not {usual:.1}"
+        );
         assert!(engine.warnings()[0].message.starts_with("reference 2 of 2 has been the same audio"));
     }
 }

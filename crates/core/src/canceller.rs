@@ -19,7 +19,8 @@ impl StreamFormat {
 }
 
 /// The step size η of `lms` and `nlms`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+#[serde(untagged)]
 pub enum Step {
     /// Chosen while running.
     #[default]

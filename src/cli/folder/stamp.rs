@@ -10,10 +10,13 @@ use std::{
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use unhum_core::{Error, Result, Step};
+use serde_json::{Map, Value};
+use unhum_core::{Error, Result};
 
-use crate::{config::Config, job};
+use crate::{
+    config::{Config, usage::plain},
+    job,
+};
 
 /// Everything that decides an output.
 #[derive(Serialize, Deserialize)]
@@ -23,7 +26,7 @@ pub struct Stamp {
     pub version: Version,
     /// The settings, and the input's content.
     #[serde(flatten)]
-    pub work: Value,
+    pub work: Map<String, Value>,
 }
 
 /// The one version that did not name itself.
@@ -39,7 +42,8 @@ impl Stamp {
 
     /// The stamp on `output`, if that is whole and has one.
     pub fn on(output: &Path) -> Option<Self> {
-        serde_json::from_slice(&job::stamp_of(output)?).ok()
+        let Self { version, work } = serde_json::from_slice(&job::stamp_of(output)?).ok()?;
+        Some(Self { version, work: plain(work) })
     }
 
     pub fn text(&self) -> String {
@@ -47,21 +51,11 @@ impl Stamp {
     }
 }
 
-fn work(input: &Path, config: &Config) -> Result<Value> {
-    let settings = config.settings()?;
+fn work(input: &Path, config: &Config) -> Result<Map<String, Value>> {
     let (bytes, crc32) = checksum(input).map_err(Error::io(input))?;
-    Ok(serde_json::json!({
-        "algorithm": settings.algorithm,
-        "taps": settings.taps,
-        "step": if let Step::Fixed(step) = settings.step { Some(step) } else { None },
-        "mains": settings.mains_hz,
-        "unguarded": settings.unguarded,
-        "primary_channel": config.primary_channel.iter().flatten().map(ToString::to_string).collect::<Vec<_>>(),
-        "reference_channel": Some(config.references().iter().map(ToString::to_string).collect::<Vec<_>>().join(",")).filter(|names| !names.is_empty()),
-        "causal": config.causal == Some(true),
-        "keep_channels": config.keep_channels == Some(true),
-        "input": { "bytes": bytes, "crc32": crc32 },
-    }))
+    let mut work = config.deciding_keys();
+    work.insert("input".into(), serde_json::json!({ "bytes": bytes, "crc32": crc32 }));
+    Ok(work)
 }
 
 fn checksum(path: &Path) -> io::Result<(u64, u32)> {

@@ -4,7 +4,6 @@ mod controls;
 mod summary;
 
 use std::{
-    path::PathBuf,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
     time::Duration,
@@ -16,13 +15,13 @@ use self::controls::Controls;
 use super::{
     dashboard::{Dashboard, Key},
     devices,
-    options::Common,
+    options::Flags,
     print,
     print::note,
     watch::Watch,
 };
 use crate::{
-    config::{Config, LiveConfig, value},
+    config::usage::LIVE,
     live,
     live::{Event, Session},
 };
@@ -34,65 +33,11 @@ const STATUS_SECONDS: [f64; 2] = [2.0, 60.0];
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The input: any unambiguous part of its name, an id from `unhum devices`, or `default`
-    #[arg(long, value_name = "DEVICE")]
-    input: Option<String>,
-
-    /// The output [default: the same device]
-    #[arg(long, value_name = "DEVICE")]
-    output: Option<String>,
-
-    /// The sample rate [default: 48000, or one that both devices have]
-    #[arg(long, value_name = "HZ", value_parser = value::rate, allow_negative_numbers = true)]
-    rate: Option<u32>,
-
-    /// The frames in one period [default: 128, or the nearest that the device takes]
-    #[arg(long, value_name = "FRAMES", value_parser = value::buffer, allow_negative_numbers = true)]
-    buffer: Option<u32>,
-
-    /// Save the primary, the reference and the result in a new WAV file
-    #[arg(long, value_name = "FILE")]
-    record: Option<PathBuf>,
-
-    /// Stop after this long
-    #[arg(long, value_name = "S", value_parser = value::seconds, allow_negative_numbers = true)]
-    seconds: Option<f64>,
-
-    /// Wait for a device that is missing or has failed, and go on
-    #[arg(long)]
-    reconnect: bool,
-
-    /// The sound system to go through, such as alsa, jack, pipewire or pulseaudio
-    #[arg(long, value_name = "NAME")]
-    host: Option<String>,
-
-    #[command(flatten)]
-    common: Common,
-}
-
-impl Args {
-    fn flags(&self) -> Config {
-        let live = LiveConfig {
-            input: self.input.clone(),
-            output: self.output.clone(),
-            host: self.host.clone(),
-            rate: self.rate,
-            buffer: self.buffer,
-            record: self.record.clone(),
-            seconds: self.seconds,
-            reconnect: self.reconnect.then_some(true),
-        };
-        Config { live, ..self.common.flags() }
-    }
-}
-
-pub fn run(args: Args) -> Result<()> {
+pub fn run(flags: Flags<LIVE>) -> Result<()> {
     live::forbid_fallback();
     // Before the config is read, so that no save can slip between the two.
-    let watch = args.common.config.as_deref().and_then(Watch::new);
-    let config = args.common.load()?.overlay(&args.flags());
+    let watch = flags.config.as_deref().and_then(Watch::new);
+    let config = flags.load()?;
     if config.live.input.is_none() {
         note!("{}", devices::table(&live::devices::list(config.live.host.as_deref())?));
         return Err(Error::Usage(
@@ -106,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     ctrlc::set_handler(|| INTERRUPTED.store(true, Relaxed))
         .map_err(|error| Error::Device(format!("cannot listen for Ctrl-C: {error}")))?;
 
-    let mut controls = Controls::new(watch, args.flags(), config);
+    let mut controls = Controls::new(watch, flags.given, config);
     let ending = drive(&mut session, &mut controls);
     if ending.is_err() && session.meters().is_none() {
         return ending;

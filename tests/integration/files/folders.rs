@@ -99,6 +99,31 @@ fn what_cannot_serve_a_folder_is_refused() {
 }
 
 #[test]
+fn earlier_stamps_are_known_unless_their_words_have_another_meaning_now() {
+    const PLAIN: &str = r#"{"algorithm":"auto","causal":false,"input":{"bytes":844,"crc32":3035470645},"keep_channels":false,"mains":null,"primary_channel":[],"reference_channel":null,"step":null,"taps":null,"unguarded":false}"#;
+    const FULL: &str = r#"{"algorithm":"auto","causal":true,"input":{"bytes":844,"crc32":3035470645},"keep_channels":true,"mains":50.0,"primary_channel":["1"],"reference_channel":"2","step":null,"taps":null,"unguarded":false,"version":"0.2.0"}"#;
+    let (scratch, data) = (Scratch::new(), chunk("data", &[0; 800]));
+    scratch.shell("mkdir in out");
+    scratch.write("in/a.wav", riff(&[&format(1, 2, 8000, 16), &data]));
+    let full = "--primary-channel 1 --causal --keep-channels --mains 50";
+    for (stamp, flags, code) in [
+        (PLAIN.into(), "--no-reference".into(), 0),
+        (PLAIN.into(), "--no-reference --causal".into(), 1),
+        (FULL.into(), format!("{full} --reference-channel 2"), 0),
+        (FULL.into(), format!("{full} --reference-channel 2,3"), 1),
+        // That was the name of one track.
+        (FULL.replace(r#""2""#, r#""2,3""#), format!("{full} --reference-channel 2,3"), 1),
+    ] {
+        scratch.write("out/a.wav", riff(&[&format(1, 1, 8000, 16), &chunk("unhm", stamp.as_bytes()), &data]));
+        let said = scratch.exits(code, &format!("process in -o out {flags}"));
+        assert!(
+            said.contains(["1 skipped", "not from this take with these settings"][code as usize]),
+            "{flags}: {said}"
+        );
+    }
+}
+
+#[test]
 fn an_output_of_the_first_version_is_known_and_force_is_advised() {
     // As version 0.1 wrote it, for this very input.
     const STAMP: &str = r#"{"algorithm":"lms","causal":false,"input":{"bytes":844,"crc32":3035470645},"keep_channels":false,"mains":null,"primary_channel":[],"reference_channel":"2","step":0.05,"taps":16,"unguarded":false}"#;
