@@ -23,7 +23,7 @@ pub enum Place {
     Stream(PathBuf),
 }
 
-pub enum Opened {
+pub enum OpenPlace {
     File(Draft),
     Stream(Box<dyn Write>),
 }
@@ -52,10 +52,10 @@ impl Place {
         }
     }
 
-    pub fn open(&self) -> io::Result<Opened> {
+    pub fn open(&self) -> io::Result<OpenPlace> {
         match self {
-            Self::File(path) => Draft::new(path).map(Opened::File),
-            Self::Stream(path) => Ok(Opened::Stream(Box::new(File::options().write(true).open(path)?))),
+            Self::File(path) => Draft::new(path).map(OpenPlace::File),
+            Self::Stream(path) => Ok(OpenPlace::Stream(Box::new(File::options().write(true).open(path)?))),
         }
     }
 
@@ -69,8 +69,8 @@ impl Place {
 
     pub fn save(&self, bytes: &[u8]) -> io::Result<()> {
         match self.open()? {
-            Opened::File(mut draft) => draft.write_all(bytes).and_then(|()| draft.commit()),
-            Opened::Stream(mut stream) => stream.write_all(bytes),
+            OpenPlace::File(mut draft) => draft.write_all(bytes).and_then(|()| draft.commit()),
+            OpenPlace::Stream(mut stream) => stream.write_all(bytes),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Which channel is which, in files and on devices.
 
-use unhum_audio_file::source::Source;
+use unhum_audio_file::AudioSource;
 use unhum_core::{Error, Result, StreamFormat};
 
 use crate::config::{Channel, Config, value};
@@ -16,7 +16,11 @@ pub struct Routing {
 
 impl Routing {
     /// A role that the config leaves open takes all the channels that the other has not.
-    pub fn of_files(primary: &Source, reference_file: Option<&Source>, config: &Config) -> Result<Self> {
+    pub fn of_files(
+        primary: &AudioSource,
+        reference_file: Option<&AudioSource>,
+        config: &Config,
+    ) -> Result<Self> {
         let (name, channels) = (&primary.name, primary.layout.channels);
         let named = Self::named(config, &Roster::of(primary), reference_file.map(Roster::of).as_ref())?;
         let Self { mut primaries, mut references } = named;
@@ -97,7 +101,7 @@ struct Roster<'a> {
 }
 
 impl<'a> Roster<'a> {
-    fn of(file: &'a Source) -> Self {
+    fn of(file: &'a AudioSource) -> Self {
         let (channels, mut tracks) = (file.layout.channels, file.metadata.track_names());
         tracks.retain(|&(_, channel)| channel < channels);
         Self { name: &file.name, channels, tracks }

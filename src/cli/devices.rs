@@ -6,7 +6,7 @@ use super::{print, print::note};
 use crate::live::{devices, devices::Entry};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DevicesArgs {
     /// The sound system to ask, such as alsa, jack, pipewire or pulseaudio
     #[arg(long, value_name = "NAME")]
     host: Option<String>,
@@ -16,7 +16,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: DevicesArgs) -> Result<()> {
     let entries = devices::list(args.host.as_deref())?;
     if args.json {
         return print::json(&serde_json::json!({ "devices": entries }));

@@ -29,13 +29,13 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Clean a recording, or a folder of them
-    Process(process::Args),
+    Process(process::ProcessArgs),
     /// Clean a sound device's input as it plays
     Live(options::Flags<LIVE>),
     /// Advise a step and taps for `lms` on a recording
-    Tune(tune::Args),
+    Tune(tune::TuneArgs),
     /// List the sound devices
-    Devices(devices::Args),
+    Devices(devices::DevicesArgs),
     /// Print the completion script for a shell
     Completions {
         /// The shell that will read the script

@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ProcessArgs {
     #[command(flatten)]
     inputs: Inputs,
 
@@ -36,7 +36,7 @@ pub struct Args {
     flags: Flags<PROCESS>,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: ProcessArgs) -> Result<()> {
     let config = args.flags.load()?;
     if config.json == Some(true) && unhum_audio_file::is_standard_stream(&args.output) {
         return Err(Error::Usage("--json and `-o -` both need standard output; leave one out".into()));
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<()> {
     }
 }
 
-fn clean_take(args: &Args, config: &Config) -> Result<()> {
+fn clean_take(args: &ProcessArgs, config: &Config) -> Result<()> {
     let (primary, reference) = (args.inputs.primary.as_path(), args.inputs.reference.as_deref());
     let config_file = args.flags.config.as_deref();
     job::refuse_inputs(&args.output, config_file.as_slice())?;

@@ -18,7 +18,7 @@ use crate::{
     config,
     config::{Config, usage::TUNE},
     job,
-    job::{Survey, Take},
+    job::{InputSurvey, OpenTake},
     memory,
     report::{About, Collector},
     warning::Warning,
@@ -30,7 +30,7 @@ const NOTABLE_GAP_DB: f64 = 3.0;
 const NOTABLE_LEVEL_GAP_DB: f64 = 10.0;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct TuneArgs {
     #[command(flatten)]
     inputs: Inputs,
 
@@ -46,7 +46,7 @@ pub struct Args {
     flags: Flags<TUNE>,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: TuneArgs) -> Result<()> {
     let config = args.flags.load()?;
     let asked = config.settings()?;
     let Inputs { primary, reference } = &args.inputs;
@@ -60,9 +60,9 @@ pub fn run(args: Args) -> Result<()> {
     args.report.as_ref().map(|path| job::check_place(path, &kept)).transpose()?;
 
     let progress = Progress::new();
-    let take = Take::open(primary, reference.as_deref(), &config)?;
+    let take = OpenTake::open(primary, reference.as_deref(), &config)?;
     memory::check(Study::footprint(&take, &asked), take.format())?;
-    let survey = Survey::whole(&take)?;
+    let survey = InputSurvey::whole(&take)?;
     let mut warnings = survey.warnings()?;
     let study = Study::new(&take, survey.reference_mean_square(), &asked, &mut |share| progress.show(share))?;
     let advice = &study.advice;

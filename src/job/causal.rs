@@ -5,25 +5,25 @@ use std::collections::VecDeque;
 use unhum_core::{Engine, Result};
 use unhum_offline::Recording;
 
-use super::take::{Block, Take};
+use super::take::{OpenTake, TakeBlock};
 
 /// Gives each block of the take together with its cleaned signal, lined up with it.
 pub struct CausalPass<'a> {
-    take: &'a Take,
+    take: &'a OpenTake,
     pub engine: Engine,
     frames_read: u64,
     /// The blocks whose cleaned signal has not all come out of the engine.
-    waiting: VecDeque<Block>,
+    waiting: VecDeque<TakeBlock>,
     /// For each channel, what has come out and is not yet given.
     ready: Vec<Vec<f32>>,
     frames_to_drop: usize,
-    given: Block,
+    given: TakeBlock,
     cleaned: Vec<f32>,
     ended: bool,
 }
 
 impl<'a> CausalPass<'a> {
-    pub fn new(take: &'a Take, engine: Engine) -> Self {
+    pub fn new(take: &'a OpenTake, engine: Engine) -> Self {
         Self {
             take,
             frames_read: 0,
@@ -31,14 +31,14 @@ impl<'a> CausalPass<'a> {
             ready: vec![Vec::new(); take.format().primaries],
             frames_to_drop: engine.latency_frames(),
             engine,
-            given: Block::default(),
+            given: TakeBlock::default(),
             cleaned: Vec::new(),
             ended: false,
         }
     }
 
     /// The next block and its cleaned channels, one after another.
-    pub fn next_block(&mut self) -> Result<Option<(&mut Block, &[f32])>> {
+    pub fn next_block(&mut self) -> Result<Option<(&mut TakeBlock, &[f32])>> {
         if self.engine.latency_frames() == 0 {
             self.given = self.read_and_process()?;
             return Ok((!self.ended).then_some((&mut self.given, &self.cleaned)));
@@ -57,7 +57,7 @@ impl<'a> CausalPass<'a> {
     }
 
     /// Leaves what the engine gives for the next block in `cleaned`.
-    fn read_and_process(&mut self) -> Result<Block> {
+    fn read_and_process(&mut self) -> Result<TakeBlock> {
         let mut block = std::mem::take(&mut self.given);
         self.take.read_block(self.frames_read, self.take.block_frames(), &mut block)?;
         self.frames_read += block.frames as u64;

@@ -11,7 +11,7 @@ use same_file::Handle;
 use unhum_audio_file::is_standard_stream;
 use unhum_core::{Error, Result};
 
-use crate::place::{Draft, Opened, Place};
+use crate::place::{Draft, OpenPlace, Place};
 
 /// WAV under one of these names would mislead every program that trusts the name.
 const OTHER_FORMATS: [&str; 12] =
@@ -46,9 +46,9 @@ impl Destination {
         Ok(destination)
     }
 
-    pub fn open(&self) -> Result<Opened> {
+    pub fn open(&self) -> Result<OpenPlace> {
         if is_standard_stream(&self.path) {
-            return Ok(Opened::Stream(Box::new(io::stdout())));
+            return Ok(OpenPlace::Stream(Box::new(io::stdout())));
         }
         Place::of(&self.path).and_then(|place| place.open()).map_err(|error| self.explain(error))
     }

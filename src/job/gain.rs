@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use unhum_audio_file::{layout::Encoding, samples::floats, source::Source};
+use unhum_audio_file::{AudioSource, Encoding, floats};
 use unhum_core::Result;
 
 /// `auto` is given samples as they are up to this level, which is above any mix's headroom.
@@ -23,7 +23,7 @@ pub struct Gain {
 
 impl Gain {
     /// A seekable source is judged now. A stream is judged as it comes, through `settle`.
-    pub fn new(source: &Source, loudest: f64) -> Result<Self> {
+    pub fn new(source: &AudioSource, loudest: f64) -> Result<Self> {
         let gain = Self { loudest, factor: OnceLock::new() };
         if let Some(frames) = source.frames().filter(|_| source.layout.encoding.is_float()) {
             let (mut seen, mut bytes) = (Vec::new(), Vec::new());

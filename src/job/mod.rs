@@ -1,9 +1,9 @@
 //! Cleaning recordings, on disk and in pipes.
 
 mod causal;
+mod copy_check;
 mod destination;
 mod gain;
-mod likeness;
 mod output;
 mod resampled;
 mod run;
@@ -24,9 +24,9 @@ pub(crate) use output::stamp_of;
 pub(crate) use run::Job;
 pub use summary::Summary;
 #[cfg(feature = "cli")]
-pub(crate) use survey::Survey;
+pub(crate) use survey::InputSurvey;
 #[cfg(feature = "cli")]
-pub(crate) use take::Take;
+pub(crate) use take::OpenTake;
 use unhum_core::Result;
 
 use crate::config::Config;

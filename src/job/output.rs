@@ -3,16 +3,14 @@
 use std::io::Write;
 
 use unhum_audio_file::{
-    iff::WavWriter,
-    layout::Layout,
+    FrameLayout, WavWriter,
     metadata::{Chunk, Metadata, STAMP},
-    words::copy_samples,
 };
 use unhum_core::Result;
 
-use super::{destination::Destination, take::Take};
+use super::{destination::Destination, take::OpenTake};
 use crate::{
-    place::{Draft, Opened},
+    place::{Draft, OpenPlace},
     warning::Warning,
 };
 
@@ -21,8 +19,8 @@ enum Writer {
     Stream(WavWriter<Box<dyn Write>>),
 }
 
-pub struct Output<'a> {
-    take: &'a Take,
+pub struct OutputFile<'a> {
+    take: &'a OpenTake,
     destination: &'a Destination,
     writer: Writer,
     /// Whether the output has all the primary's channels, in their order.
@@ -31,20 +29,20 @@ pub struct Output<'a> {
     saturated_samples: u64,
 }
 
-impl<'a> Output<'a> {
-    pub fn new(take: &'a Take, destination: &'a Destination, stamp: Option<&str>) -> Result<Self> {
+impl<'a> OutputFile<'a> {
+    pub fn new(take: &'a OpenTake, destination: &'a Destination, stamp: Option<&str>) -> Result<Self> {
         let (source, kept) = (&take.primary.source, &take.kept_channels);
         let keeps_all = kept.iter().copied().eq(0..source.layout.channels);
         let layout = match keeps_all {
             true => source.layout,
-            false => Layout::new(source.layout.rate_hz, kept.len(), source.layout.encoding),
+            false => FrameLayout::new(source.layout.rate_hz, kept.len(), source.layout.encoding),
         };
         let mut chunks = chunks_for(take, &source.metadata);
         chunks.extend(stamp.map(|stamp| Chunk { id: STAMP, body: stamp.into() }));
         let frames = take.primary.source.frames();
         let writer = match destination.open()? {
-            Opened::File(file) => WavWriter::new(file, layout, &chunks, frames).map(Writer::File),
-            Opened::Stream(stream) => WavWriter::new(stream, layout, &chunks, frames).map(Writer::Stream),
+            OpenPlace::File(file) => WavWriter::new(file, layout, &chunks, frames).map(Writer::File),
+            OpenPlace::Stream(stream) => WavWriter::new(stream, layout, &chunks, frames).map(Writer::Stream),
         };
         let writer = writer.map_err(|error| destination.explain(error))?;
         Ok(Self { take, destination, writer, keeps_all, selected: Vec::new(), saturated_samples: 0 })
@@ -60,7 +58,7 @@ impl<'a> Output<'a> {
             self.saturated_samples += primary.track(channel).amend(stored, before, after);
         }
         if !self.keeps_all {
-            select(layout, stored, &self.take.kept_channels, &mut self.selected);
+            layout.select(stored, &self.take.kept_channels, &mut self.selected);
         }
         let bytes = if self.keeps_all { &*stored } else { &self.selected };
         match &mut self.writer {
@@ -100,23 +98,10 @@ impl<'a> Output<'a> {
 #[cfg(feature = "cli")]
 pub fn stamp_of(path: &std::path::Path) -> Option<Vec<u8>> {
     let output =
-        unhum_audio_file::source::Source::open(path).ok().filter(|output| output.troubles().is_empty())?;
+        unhum_audio_file::AudioSource::open(path).ok().filter(|output| output.troubles().is_empty())?;
     output.metadata.find(STAMP).map(Vec::from)
 }
 
-fn chunks_for(take: &Take, metadata: &Metadata) -> Vec<Chunk> {
+fn chunks_for(take: &OpenTake, metadata: &Metadata) -> Vec<Chunk> {
     metadata.for_channels(&take.kept_channels, take.primary.source.layout.channels)
-}
-
-/// Copies the `kept` channels of each frame.
-fn select(layout: Layout, frames: &[u8], kept: &[usize], selected: &mut Vec<u8>) {
-    let sample_bytes = layout.encoding.bytes();
-    selected.resize(frames.len() / layout.channels * kept.len(), 0);
-    for (place, &channel) in kept.iter().enumerate() {
-        let from = frames.chunks_exact(layout.frame_bytes()).map(|frame| &frame[channel * sample_bytes..]);
-        let to = selected
-            .chunks_exact_mut(kept.len() * sample_bytes)
-            .map(|frame| &mut frame[place * sample_bytes..]);
-        copy_samples(sample_bytes, from.zip(to));
-    }
 }

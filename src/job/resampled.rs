@@ -2,19 +2,13 @@
 
 use std::io;
 
-use unhum_audio_file::{
-    layout::{Encoding, Layout},
-    samples::Track,
-    source::Source,
-    stream::Stream,
-    trouble::Trouble,
-};
+use unhum_audio_file::{AudioSource, Encoding, FrameLayout, Track, Trouble, stream::Stream};
 use unhum_dsp::resample::Resampler;
 
 use super::gain::Gain;
 
 struct Resampled {
-    source: Source,
+    source: AudioSource,
     /// Each channel that is kept, with its resampler.
     channels: Vec<(usize, Resampler)>,
     gain: Gain,
@@ -25,13 +19,13 @@ struct Resampled {
 }
 
 /// Some channels of `source`, scaled by `gain`, as a float source at `rate_hz`.
-pub fn resampled(source: Source, channels: &[usize], gain: Gain, rate_hz: u32) -> Source {
+pub fn resampled(source: AudioSource, channels: &[usize], gain: Gain, rate_hz: u32) -> AudioSource {
     let (name, is_pipe) = (source.name.clone(), source.is_pipe);
-    let layout = Layout::new(rate_hz, channels.len(), Encoding::F32);
+    let layout = FrameLayout::new(rate_hz, channels.len(), Encoding::F32);
     let channels =
         channels.iter().map(|&channel| (channel, Resampler::new(source.layout.rate_hz, rate_hz))).collect();
     let stream = Resampled { source, channels, gain, rate_hz, frames_in: 0, frames_out: 0, damaged: 0 };
-    Source::flowing(&name, layout, stream, is_pipe)
+    AudioSource::flowing(&name, layout, stream, is_pipe)
 }
 
 impl Stream for Resampled {

@@ -9,17 +9,18 @@ use unhum_core::{
 use unhum_offline::{Recording, two_pass};
 
 use super::{
-    Summary, causal::CausalPass, destination::Destination, output::Output, survey::Survey, take::Take,
+    Summary, causal::CausalPass, destination::Destination, output::OutputFile, survey::InputSurvey,
+    take::OpenTake,
 };
 use crate::{config::Config, memory, references::ReferenceSummary, warning::Warning};
 
 /// Is told the share of the work that is done, from 0 to 1. Its error ends the work.
-pub type Progress<'a> = dyn FnMut(f64) -> Result<()> + 'a;
+pub type OnProgress<'a> = dyn FnMut(f64) -> Result<()> + 'a;
 /// Is shown the primaries, the references and the cleaned primaries, block by block and lined up.
-pub type Tap<'a> = dyn FnMut(&[f32], &[f32], &[f32]) + 'a;
+pub type BlockTap<'a> = dyn FnMut(&[f32], &[f32], &[f32]) + 'a;
 
 pub struct Job<'a> {
-    pub take: Take,
+    pub take: OpenTake,
     /// Text for the output to carry, which `stamp_of` will find.
     pub stamp: Option<String>,
     destination: Destination,
@@ -33,7 +34,7 @@ impl<'a> Job<'a> {
         let settings = config.settings()?;
         let inputs: Vec<_> = [primary].into_iter().chain(reference).collect();
         let destination = Destination::new(output, &inputs, config.force == Some(true))?;
-        let take = Take::open_to_clean(primary, reference, config)?;
+        let take = OpenTake::open_to_clean(primary, reference, config)?;
         Ok(Self { take, stamp: None, destination, config, settings })
     }
 
@@ -52,13 +53,13 @@ impl<'a> Job<'a> {
         canceller + Monitor::footprint(format) + compared as u64 * Resemblance::footprint(format.rate_hz)
     }
 
-    pub fn run(self, progress: &mut Progress, tap: &mut Tap) -> Result<Summary> {
+    pub fn run(self, progress: &mut OnProgress, tap: &mut BlockTap) -> Result<Summary> {
         memory::check(self.footprint(), self.take.format())?;
         let (take, format, mut summary) = (&self.take, self.take.format(), self.blank_summary());
-        let mut survey = if summary.piped { Survey::new(take)? } else { Survey::whole(take)? };
+        let mut survey = if summary.piped { InputSurvey::new(take)? } else { InputSurvey::whole(take)? };
         let engine = self.engine((!summary.piped).then(|| survey.reference_mean_square()))?;
         let engine = if survey.is_exercise() { engine.map(Engine::without_input_guard) } else { engine };
-        let output = Output::new(take, &self.destination, self.stamp.as_deref())?;
+        let output = OutputFile::new(take, &self.destination, self.stamp.as_deref())?;
         let mut monitor = match self.settings.algorithm {
             Algorithm::Auto => Monitor::new(format),
             _ => Monitor::sparse(format, take.known_frames()),
@@ -120,9 +121,9 @@ impl<'a> Job<'a> {
     fn run_causally(
         &self,
         engine: Engine,
-        survey: &mut Survey,
+        survey: &mut InputSurvey,
         sinks: &mut Sinks,
-        progress: &mut Progress,
+        progress: &mut OnProgress,
         summary: &mut Summary,
     ) -> Result<Learnt> {
         let (mut pass, mut frames_done) = (CausalPass::new(&self.take, engine), 0);
@@ -155,7 +156,7 @@ impl<'a> Job<'a> {
     fn run_in_two_passes(
         &self,
         sinks: &mut Sinks,
-        progress: &mut Progress,
+        progress: &mut OnProgress,
         summary: &mut Summary,
     ) -> Result<Learnt> {
         let mut stored = Vec::new();
@@ -200,9 +201,9 @@ struct Learnt {
 
 /// All that a cleaned block goes to.
 struct Sinks<'a, 'b> {
-    output: Output<'a>,
+    output: OutputFile<'a>,
     monitor: Monitor,
-    tap: &'a mut Tap<'b>,
+    tap: &'a mut BlockTap<'b>,
 }
 
 impl Sinks<'_, '_> {

@@ -1,47 +1,47 @@
 //! What one reading of the inputs shows: the reference's power, damage, and mistakes in the pairing.
 
-use unhum_audio_file::trouble::Trouble;
+use unhum_audio_file::Trouble;
 use unhum_core::{Algorithm, Error, Input, Result};
 use unhum_dsp::level::energy;
 use unhum_offline::Recording;
 
 use super::{
-    likeness::{Likeness, Twin},
-    take::{Block, Take},
+    copy_check::{CopyCheck, CopyKind},
+    take::{OpenTake, TakeBlock},
 };
 use crate::warning::{Warning, input_name};
 
 /// A stream is refused once it has been the same as its reference for so long. A take may open with noise alone.
 const SAME_STREAM_SECONDS: u64 = 30;
 
-pub struct Survey<'a> {
-    take: &'a Take,
+pub struct InputSurvey<'a> {
+    take: &'a OpenTake,
     frames: u64,
     reference_frames: u64,
     reference_energy: f64,
     damaged: [u64; 2],
     /// For each primary, one for each reference.
-    likenesses: Vec<Likeness>,
+    copy_checks: Vec<CopyCheck>,
 }
 
-impl<'a> Survey<'a> {
-    pub fn new(take: &'a Take) -> Result<Self> {
+impl<'a> InputSurvey<'a> {
+    pub fn new(take: &'a OpenTake) -> Result<Self> {
         let format = take.format();
         let pairs = (0..format.primaries)
             .flat_map(|channel| (0..format.references).map(move |source| (channel, source)));
-        let likenesses =
-            pairs.map(|(channel, source)| Likeness::new(take, channel, source)).collect::<Result<_>>()?;
-        Ok(Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], likenesses })
+        let copy_checks =
+            pairs.map(|(channel, source)| CopyCheck::new(take, channel, source)).collect::<Result<_>>()?;
+        Ok(Self { take, frames: 0, reference_frames: 0, reference_energy: 0.0, damaged: [0; 2], copy_checks })
     }
 
     /// Reads a seekable take through, and refuses one whose inputs are the same audio.
-    pub fn whole(take: &'a Take) -> Result<Self> {
-        let (mut survey, mut block) = (Self::new(take)?, Block::default());
+    pub fn whole(take: &'a OpenTake) -> Result<Self> {
+        let (mut survey, mut block) = (Self::new(take)?, TakeBlock::default());
         while survey.frames < take.frames() {
             // Integers cannot be damaged, so they have no more to show once they differ from the reference.
             let wanted = take.primary.source.layout.encoding.is_float()
-                || survey.likenesses.iter().any(Likeness::is_open);
-            let read = if wanted { Take::read_block } else { Take::read_reference_block };
+                || survey.copy_checks.iter().any(CopyCheck::is_open);
+            let read = if wanted { OpenTake::read_block } else { OpenTake::read_reference_block };
             read(take, survey.frames, take.block_frames(), &mut block)?;
             survey.add(&block)?;
         }
@@ -50,7 +50,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Takes in the next block.
-    pub fn add(&mut self, block: &Block) -> Result<()> {
+    pub fn add(&mut self, block: &TakeBlock) -> Result<()> {
         self.frames += block.frames as u64;
         self.reference_frames += block.reference_frames as u64;
         self.reference_energy += block.each_reference().map(energy).sum::<f64>();
@@ -59,8 +59,8 @@ impl<'a> Survey<'a> {
         let primaries = block.primaries.chunks(block.frames.max(1));
         let pairs =
             primaries.flat_map(|primary| block.each_reference().map(move |reference| (primary, reference)));
-        for (likeness, (primary, reference)) in self.likenesses.iter_mut().zip(pairs) {
-            likeness.add(primary, reference);
+        for (check, (primary, reference)) in self.copy_checks.iter_mut().zip(pairs) {
+            check.add(primary, reference);
         }
         let waited = self.frames >= SAME_STREAM_SECONDS * u64::from(self.take.format().rate_hz);
         if waited && self.take.known_frames().is_none() { self.refuse_copies() } else { Ok(()) }
@@ -68,18 +68,18 @@ impl<'a> Survey<'a> {
 
     /// Says that the take has ended, and refuses one whose inputs were the same audio.
     pub fn finish(&mut self) -> Result<()> {
-        self.likenesses.iter_mut().for_each(Likeness::finish);
+        self.copy_checks.iter_mut().for_each(CopyCheck::finish);
         self.refuse_copies()
     }
 
     /// An altered copy is a fair exercise for a textbook filter, so `lms` and `nlms` get only a warning of that.
     fn refuse_copies(&self) -> Result<()> {
-        let refused = |twin| twin == Twin::Exact || self.take.algorithm == Algorithm::Auto;
+        let refused = |copy_kind| copy_kind == CopyKind::Exact || self.take.algorithm == Algorithm::Auto;
         self.copy_message(refused).map(Error::Audio).map_or(Ok(()), Err)
     }
 
-    fn copy_message(&self, counts: impl Fn(Twin) -> bool) -> Option<String> {
-        let pair = self.likenesses.iter().position(|likeness| likeness.twin().is_some_and(&counts))?;
+    fn copy_message(&self, counts: impl Fn(CopyKind) -> bool) -> Option<String> {
+        let pair = self.copy_checks.iter().position(|check| check.copy_kind().is_some_and(&counts))?;
         let count = self.take.format().references;
         let (primary, index) = (pair / count, pair % count);
         let cure = match count {
@@ -100,8 +100,8 @@ impl<'a> Survey<'a> {
 
     /// Whether the take has copies, and none of them is a programme.
     pub fn is_exercise(&self) -> bool {
-        let copies = || self.likenesses.iter().filter(|likeness| likeness.twin().is_some());
-        copies().count() > 0 && copies().all(Likeness::is_exercise)
+        let copies = || self.copy_checks.iter().filter(|check| check.copy_kind().is_some());
+        copies().count() > 0 && copies().all(CopyCheck::is_exercise)
     }
 
     pub fn frames(&self) -> u64 {

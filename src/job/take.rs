@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use unhum_audio_file::{is_standard_stream, samples::Track, source::Source};
+use unhum_audio_file::{AudioSource, Track, is_standard_stream};
 use unhum_core::{Algorithm, Error, Result, StreamFormat};
 use unhum_offline::Recording;
 
@@ -19,13 +19,13 @@ const FEWEST_BLOCK_FRAMES: usize = 1024;
 const PIPE_BLOCK_SECONDS: f64 = 0.01;
 
 /// A source with the gain at which the canceller hears it.
-pub struct Input {
-    pub source: Source,
+pub struct InputFile {
+    pub source: AudioSource,
     gain: Gain,
 }
 
-impl Input {
-    fn new(mut source: Source, loudest: f64, seekable: bool) -> Result<Self> {
+impl InputFile {
+    fn new(mut source: AudioSource, loudest: f64, seekable: bool) -> Result<Self> {
         if seekable {
             source.make_seekable()?;
         }
@@ -59,7 +59,7 @@ impl Input {
 
 /// The same frames of every signal. Several channels lie one after another.
 #[derive(Default)]
-pub struct Block {
+pub struct TakeBlock {
     /// The primary file's frames as they are stored, with all their channels.
     pub stored: Vec<u8>,
     pub primaries: Vec<f32>,
@@ -73,17 +73,17 @@ pub struct Block {
     reference_bytes: Vec<u8>,
 }
 
-impl Block {
+impl TakeBlock {
     /// Each reference, as far as it goes.
     pub fn each_reference(&self) -> impl Iterator<Item = &[f32]> {
         self.references.chunks(self.frames.max(1)).map(|reference| &reference[..self.reference_frames])
     }
 }
 
-pub struct Take {
-    pub primary: Input,
+pub struct OpenTake {
+    pub primary: InputFile,
     /// A file of its own, at the primary's rate.
-    pub reference_file: Option<Input>,
+    pub reference_file: Option<InputFile>,
     pub routing: Routing,
     /// The channels of the primary file that the output holds, in its order.
     pub kept_channels: Vec<usize>,
@@ -92,7 +92,7 @@ pub struct Take {
     pub resampled_from_hz: Option<u32>,
 }
 
-impl Take {
+impl OpenTake {
     /// Opens the inputs as a `Recording` at their own scale. A pipe is read to its end first.
     #[cfg(feature = "cli")]
     pub fn open(primary: &Path, reference: Option<&Path>, config: &Config) -> Result<Self> {
@@ -118,7 +118,8 @@ impl Take {
             ));
         }
         let settings = config.settings()?;
-        let (primary, reference) = (Source::open(primary)?, reference.map(Source::open).transpose()?);
+        let (primary, reference) =
+            (AudioSource::open(primary)?, reference.map(AudioSource::open).transpose()?);
         let routing = Routing::of_files(&primary, reference.as_ref(), config)?;
         let rate_hz = primary.layout.rate_hz;
         settings.check_for(routing.format(rate_hz))?;
@@ -133,7 +134,7 @@ impl Take {
             }
             reference => reference,
         };
-        let input = |source| Input::new(source, loudest, seekable);
+        let input = |source| InputFile::new(source, loudest, seekable);
         Ok(Self {
             kept_channels: match config.keep_channels {
                 Some(true) => (0..primary.layout.channels).collect(),
@@ -153,7 +154,7 @@ impl Take {
     }
 
     /// The file that holds the references.
-    pub fn reference_input(&self) -> &Input {
+    pub fn reference_input(&self) -> &InputFile {
         self.reference_file.as_ref().unwrap_or(&self.primary)
     }
 
@@ -172,7 +173,7 @@ impl Take {
     }
 
     /// Reads `count` frames, or as many as the primary has left. A stream must be read in order.
-    pub fn read_block(&self, start: u64, count: usize, block: &mut Block) -> Result<()> {
+    pub fn read_block(&self, start: u64, count: usize, block: &mut TakeBlock) -> Result<()> {
         let frames = self.primary.read(start, count, &mut block.stored)?;
         block.primaries.resize(frames * self.routing.primaries.len(), 0.0);
         let channels = block.primaries.chunks_mut(frames.max(1)).zip(&self.routing.primaries);
@@ -183,7 +184,7 @@ impl Take {
     }
 
     /// As `read_block` for a seekable take, but with no primaries, which can spare the reading of a file.
-    pub fn read_reference_block(&self, start: u64, count: usize, block: &mut Block) -> Result<()> {
+    pub fn read_reference_block(&self, start: u64, count: usize, block: &mut TakeBlock) -> Result<()> {
         if self.reference_file.is_none() && !self.routing.references.is_empty() {
             self.primary.read(start, count, &mut block.stored)?;
         }
@@ -192,7 +193,7 @@ impl Take {
         self.add_reference(start, (self.frames() - start).min(count as u64) as usize, block)
     }
 
-    fn add_reference(&self, start: u64, frames: usize, block: &mut Block) -> Result<()> {
+    fn add_reference(&self, start: u64, frames: usize, block: &mut TakeBlock) -> Result<()> {
         let count = self.routing.references.len();
         block.frames = frames;
         block.references.resize(frames * count, 0.0);
@@ -215,7 +216,7 @@ impl Take {
     }
 }
 
-impl Recording for Take {
+impl Recording for OpenTake {
     fn format(&self) -> StreamFormat {
         self.routing.format(self.primary.source.layout.rate_hz)
     }

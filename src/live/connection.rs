@@ -13,7 +13,7 @@ use unhum_core::{Engine, Error, Findings, Result, Settings, StreamFormat, Tuning
 use super::{
     capture::{Capture, Order, ReferenceReport, Remote, Report},
     devices,
-    devices::{Direction, Found},
+    devices::{Direction, FoundDevice},
     feedback,
     feedback::ServerWatch,
     footprint, link,
@@ -22,7 +22,7 @@ use super::{
     recorder, server,
     server::{Route, RouteWatch},
     streams,
-    streams::Opened,
+    streams::OpenStream,
     system,
     tap::Listener,
 };
@@ -42,7 +42,7 @@ const LOOP_CURE: &str = "which would howl; choose the real microphone as the inp
 
 /// All that the user wants of the engine.
 #[derive(Clone)]
-pub struct Wishes {
+pub struct Request {
     pub config: Config,
     pub frozen: bool,
     pub bypassed: bool,
@@ -50,7 +50,7 @@ pub struct Wishes {
     pub routes: [Option<Route>; 2],
 }
 
-impl Wishes {
+impl Request {
     pub fn settings(&self) -> Result<Settings> {
         Ok(Settings { unguarded: false, ..self.config.settings()? })
     }
@@ -61,7 +61,7 @@ impl Wishes {
 }
 
 /// The engine of a closed connection, kept so that the next need not learn again.
-pub struct Kept {
+pub struct SavedEngine {
     pub crossfade: Crossfade,
     format: StreamFormat,
     /// What it was built for, unless it missed a change.
@@ -95,9 +95,9 @@ pub struct Connection {
     pub warning: Option<Warning>,
     /// Where the input and the output lead, if that was left to a sound server or to the system.
     pub routes: [Option<Route>; 2],
-    devices: [Found; 2],
-    input: Opened<Capture>,
-    output: Opened<Playout>,
+    devices: [FoundDevice; 2],
+    input: OpenStream<Capture>,
+    output: OpenStream<Playout>,
     remote: Remote,
     gauges: Arc<Gauges>,
     server_watch: Option<ServerWatch>,
@@ -112,7 +112,7 @@ pub struct Connection {
 }
 
 /// The ways to open the input and the output that a config names. Nothing is opened.
-pub fn find_devices(live: &LiveConfig) -> Result<[Vec<Found>; 2]> {
+pub fn find_devices(live: &LiveConfig) -> Result<[Vec<FoundDevice>; 2]> {
     let input =
         live.input.as_deref().ok_or_else(|| Error::Usage("no input is named; give --input".into()))?;
     let host_of_id = input.parse::<cpal::DeviceId>().ok().map(|id| id.host().name());
@@ -129,7 +129,7 @@ fn server_loop_message(source: &str) -> String {
     format!("the sound server feeds the output back into the input through \"{source}\", {LOOP_CURE}")
 }
 
-fn refuse_other_route(device: &Found, wanted: &Option<Route>, found: &Option<Route>) -> Result<()> {
+fn refuse_other_route(device: &FoundDevice, wanted: &Option<Route>, found: &Option<Route>) -> Result<()> {
     match wanted {
         Some(names) if wanted != found => Err(Error::Device(format!(
             "{device} no longer leads to \"{}\"; bring that back, or start `live` again",
@@ -139,7 +139,7 @@ fn refuse_other_route(device: &Found, wanted: &Option<Route>, found: &Option<Rou
     }
 }
 
-fn unwatched_warning(device: &Found) -> Warning {
+fn unwatched_warning(device: &FoundDevice) -> Warning {
     let message = format!(
         "the sound server behind {device} cannot be watched, so it could put another device in its place \
          unnoticed; name its local socket in PULSE_SERVER, or on PipeWire start pipewire-pulse"
@@ -149,8 +149,12 @@ fn unwatched_warning(device: &Found) -> Warning {
 
 impl Connection {
     /// Opens and starts both devices. This blocks for as long as a sound server does not answer.
-    pub fn open(wishes: &Wishes, rate_hz: Option<u32>, shelf: &Mutex<Option<Kept>>) -> Result<Self> {
-        let config = wishes.config.clone();
+    pub fn open(
+        request: &Request,
+        rate_hz: Option<u32>,
+        saved_engine: &Mutex<Option<SavedEngine>>,
+    ) -> Result<Self> {
+        let config = request.config.clone();
         let routing = Routing::of_device(&config)?;
         let [input, output] = negotiate(find_devices(&config.live)?, &routing, rate_hz, config.live.buffer)?;
         let servers = [system::server_of(&input.found.id, true), system::server_of(&output.found.id, false)];
@@ -159,15 +163,15 @@ impl Connection {
         }
         let on_server = servers.iter().all(Option::is_some);
         let format = routing.format(input.config.sample_rate);
-        let fits = |kept: &Kept| {
+        let fits = |kept: &SavedEngine| {
             kept.format == format && kept.config.as_ref().is_some_and(|old| same_engine(old, &config))
         };
-        let kept = shelf.lock().ok().and_then(|mut shelf| shelf.take()).filter(fits);
+        let kept = saved_engine.lock().ok().and_then(|mut saved_engine| saved_engine.take()).filter(fits);
         let crossfade = match kept {
             Some(kept) => kept.crossfade,
             None => {
                 footprint::check(&config, format)?;
-                Crossfade::new(wishes.engine(format)?)
+                Crossfade::new(request.engine(format)?)
             }
         };
         let period_frames = config.live.buffer.unwrap_or(0) as usize;
@@ -198,7 +202,7 @@ impl Connection {
             }
         });
         (0..2)
-            .try_for_each(|side| refuse_other_route(&devices[side], &wishes.routes[side], &routes[side]))?;
+            .try_for_each(|side| refuse_other_route(&devices[side], &request.routes[side], &routes[side]))?;
         let unwatched = (0..2).find(|&side| servers[side].is_some() && route_watches[side].is_none());
         if let Some(source) = on_server.then(feedback::server_loop).flatten() {
             return Err(Error::Usage(server_loop_message(&source)));
@@ -225,7 +229,7 @@ impl Connection {
             ordered: None,
             barred: vec![None; format.references],
         };
-        connection.grant(wishes)?;
+        connection.apply(request)?;
         for (device, stream) in
             connection.devices.iter().zip([&connection.input.stream, &connection.output.stream])
         {
@@ -239,15 +243,15 @@ impl Connection {
         self.devices.each_ref().map(|device| device.entry.name.as_str())
     }
 
-    /// Orders whatever differs from the wishes. While the callback is stalled, that waits for a later call.
-    pub fn grant(&mut self, wishes: &Wishes) -> Result<()> {
-        let wanted = (Tuning { step: wishes.settings()?.step, frozen: wishes.frozen }, wishes.bypassed);
+    /// Orders whatever differs from the request. While the callback is stalled, that waits for a later call.
+    pub fn apply(&mut self, request: &Request) -> Result<()> {
+        let wanted = (Tuning { step: request.settings()?.step, frozen: request.frozen }, request.bypassed);
         if !self.remote.orders.is_empty() {
             return Ok(());
         }
-        if !same_engine(&self.config, &wishes.config) {
-            let _ = self.remote.orders.try_push(Order::Replace(wishes.engine(self.format)?));
-            (self.config, self.ordered) = (wishes.config.clone(), None);
+        if !same_engine(&self.config, &request.config) {
+            let _ = self.remote.orders.try_push(Order::Replace(request.engine(self.format)?));
+            (self.config, self.ordered) = (request.config.clone(), None);
             self.barred.fill(None);
         }
         if self.ordered.replace(wanted) != Some(wanted) {
@@ -326,7 +330,7 @@ impl Connection {
     }
 
     /// Closes both devices, and gives the engine back unless its callback is stuck.
-    pub fn close(self) -> Option<Kept> {
+    pub fn close(self) -> Option<SavedEngine> {
         let deadline = Instant::now() + CLOSE_PATIENCE;
         let (closing, closed) = crossbeam_channel::bounded::<()>(0);
         let streams = (self.input.stream, self.output.stream, closing);
@@ -336,7 +340,7 @@ impl Connection {
         });
         let _ = closed.recv_deadline(deadline);
         let (crossfade, up_to_date) = self.input.home.recv_deadline(deadline).ok()?.into_engine();
-        Some(Kept { crossfade, format: self.format, config: up_to_date.then_some(self.config) })
+        Some(SavedEngine { crossfade, format: self.format, config: up_to_date.then_some(self.config) })
     }
 }
 

@@ -60,7 +60,7 @@ impl Entry {
 }
 
 /// One way to open the device that the user has named.
-pub(super) struct Found {
+pub(super) struct FoundDevice {
     pub device: Device,
     pub id: DeviceId,
     pub entry: Entry,
@@ -69,7 +69,7 @@ pub(super) struct Found {
     pub is_default: bool,
 }
 
-impl Found {
+impl FoundDevice {
     fn new(device: Device, direction: Direction) -> Option<Self> {
         Some(Self { id: device.id().ok()?, entry: Entry::of(&device)?, device, direction, is_default: false })
     }
@@ -98,7 +98,7 @@ impl Found {
     }
 }
 
-impl fmt::Display for Found {
+impl fmt::Display for FoundDevice {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "the {} \"{}\" ({})", self.direction, self.entry.name, self.entry.id)
     }
@@ -140,16 +140,17 @@ pub fn list(host_name: Option<&str>) -> Result<Vec<Entry>> {
 }
 
 /// The ways to open the device that `query` names, best first. There is at least one.
-pub(super) fn find(host: &Host, query: &str, direction: Direction) -> Result<Vec<Found>> {
-    let fits =
-        |found: &Found| if direction == Direction::Input { found.entry.input } else { found.entry.output };
-    let found = |device| Found::new(device, direction);
+pub(super) fn find(host: &Host, query: &str, direction: Direction) -> Result<Vec<FoundDevice>> {
+    let fits = |found: &FoundDevice| {
+        if direction == Direction::Input { found.entry.input } else { found.entry.output }
+    };
+    let found = |device| FoundDevice::new(device, direction);
     let ways: Vec<_> = if query == DEFAULT || query == format!("{}:{DEFAULT}", host.id()) {
         let device = match direction {
             Direction::Input => host.default_input_device(),
             Direction::Output => host.default_output_device(),
         };
-        device.and_then(found).map(|found| Found { is_default: true, ..found }).into_iter().collect()
+        device.and_then(found).map(|found| FoundDevice { is_default: true, ..found }).into_iter().collect()
     } else {
         let id = query.parse().unwrap_or_else(|_| DeviceId::new(host.id(), query));
         match host.device_by_id(&id).and_then(found).filter(fits) {

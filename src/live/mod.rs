@@ -29,7 +29,7 @@ use ringbuf::{
     traits::{Consumer, Producer, Split},
 };
 pub use server::forbid_fallback;
-pub use session::{Outcome, Session};
+pub use session::{RunOutcome, Session};
 
 /// A ring whose memory has all been touched, so that the audio thread meets no page fault in it.
 fn ring<T: Default>(capacity: usize) -> (HeapProd<T>, HeapCons<T>) {

@@ -7,7 +7,7 @@ use cpal::{
 use unhum_core::{Error, Result};
 
 use super::{
-    devices::{Direction, Found},
+    devices::{Direction, FoundDevice},
     streams::SAMPLE_FORMATS,
 };
 use crate::routing::Routing;
@@ -17,19 +17,19 @@ const DEFAULT_BUFFER_FRAMES: u32 = 128;
 const USUAL_RATES_HZ: [u32; 4] = [48_000, 44_100, 96_000, 88_200];
 
 /// A device and how to open it.
-pub struct Plan {
-    pub found: Found,
+pub struct DevicePlan {
+    pub found: FoundDevice,
     pub config: StreamConfig,
     pub sample_format: SampleFormat,
 }
 
 /// Plans the input and the output, each from the first of its ways that offers anything usable.
 pub fn negotiate(
-    [inputs, outputs]: [Vec<Found>; 2],
+    [inputs, outputs]: [Vec<FoundDevice>; 2],
     routing: &Routing,
     rate_hz: Option<u32>,
     buffer_frames: Option<u32>,
-) -> Result<[Plan; 2]> {
+) -> Result<[DevicePlan; 2]> {
     let (input, input_offers) = offers(inputs)?;
     let input_offers = with_channels(input_offers, routing.input_channels()).map_err(|most| {
         Error::Device(if most == 1 && routing.input_channels() == 2 && routing.primaries == [0] {
@@ -60,11 +60,11 @@ pub fn negotiate(
     let buffer_frames = buffer_frames.unwrap_or(DEFAULT_BUFFER_FRAMES);
     Ok([(input, input_offers), (output, output_offers)].map(|(found, offers)| {
         let (config, sample_format) = best(&offers, rate_hz, buffer_frames);
-        Plan { found, config, sample_format }
+        DevicePlan { found, config, sample_format }
     }))
 }
 
-fn offers(ways: Vec<Found>) -> Result<(Found, Vec<Offer>)> {
+fn offers(ways: Vec<FoundDevice>) -> Result<(FoundDevice, Vec<Offer>)> {
     let mut failure = None;
     for found in ways {
         let offers: std::result::Result<Vec<_>, _> = match found.direction {

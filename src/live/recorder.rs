@@ -11,10 +11,7 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use unhum_audio_file::{
-    iff::WavWriter,
-    layout::{Encoding, Layout},
-};
+use unhum_audio_file::{Encoding, FrameLayout, WavWriter};
 use unhum_core::{Error, Result, StreamFormat};
 
 use super::{tap, tap::Listener};
@@ -26,7 +23,7 @@ pub const BACKLOG_SECONDS: usize = 30;
 const WRITE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A finished take.
-pub struct Take {
+pub struct RecordedTake {
     pub path: PathBuf,
     pub seconds: f64,
     /// How much of that is silence, standing in for sound that the disk was too slow for.
@@ -62,7 +59,7 @@ impl Recorder {
     pub fn start(path: &Path, format: StreamFormat, seconds: Option<f64>) -> Result<Self> {
         let channels = tap::channels(format);
         let mut writer: WavWriter<File> =
-            WavWriter::create_new(path, Layout::new(format.rate_hz, channels, Encoding::F32))?;
+            WavWriter::create_new(path, FrameLayout::new(format.rate_hz, channels, Encoding::F32))?;
         let most_frames = seconds.map_or(u64::MAX, |s| (s * f64::from(format.rate_hz)).round() as u64);
         let (listeners, incoming) = crossbeam_channel::unbounded();
         let thread = thread::spawn(move || {
@@ -84,13 +81,13 @@ impl Recorder {
     }
 
     /// Writes what is left, and closes the file.
-    pub fn finish(self) -> Result<Take> {
+    pub fn finish(self) -> Result<RecordedTake> {
         drop(self.listeners);
         let written =
             self.thread.join().expect("the recorder does not panic").map_err(Error::io(&self.path))?;
         let [seconds, lost_seconds] =
             [written.frames, written.lost_frames].map(|frames| frames as f64 / f64::from(self.rate_hz));
-        Ok(Take { path: self.path, seconds, lost_seconds })
+        Ok(RecordedTake { path: self.path, seconds, lost_seconds })
     }
 }
 

@@ -1,9 +1,6 @@
 //! The first seconds before and after, and their difference, to listen to.
 
-use unhum_audio_file::{
-    iff::WavWriter,
-    layout::{Encoding, Layout},
-};
+use unhum_audio_file::{Encoding, FrameLayout, WavWriter};
 use unhum_dsp::{level::peak, resample::Resampler, slices::copy_padded};
 
 use super::data_url;
@@ -58,7 +55,7 @@ impl Players {
             .flat_map(|sample| ((sample * gain * 32768.0).round() as i16).to_le_bytes())
             .collect();
         let mut file = Vec::new();
-        WavWriter::new(&mut file, Layout::new(rate_hz, 1, Encoding::I16), &[], Some(sound.len() as u64))
+        WavWriter::new(&mut file, FrameLayout::new(rate_hz, 1, Encoding::I16), &[], Some(sound.len() as u64))
             .and_then(|mut writer| writer.write(&bytes))
             .expect("memory takes what is written to it");
         file

@@ -1,6 +1,6 @@
 //! The words for what is wrong with a file.
 
-use unhum_audio_file::trouble::Trouble;
+use unhum_audio_file::Trouble;
 
 use super::Warning;
 

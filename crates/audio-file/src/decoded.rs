@@ -21,7 +21,7 @@ use symphonia::core::{
 use crate::{
     iff::Coding,
     last_frame::Unclaimed,
-    layout::{Encoding, Layout},
+    layout::{Encoding, FrameLayout},
     stream::Stream,
     trouble::Trouble,
 };
@@ -30,7 +30,7 @@ use crate::{
 const LONGEST_GAP_SECONDS: u64 = 60;
 
 pub struct Decoded {
-    pub layout: Layout,
+    pub layout: FrameLayout,
     container: Box<dyn FormatReader>,
     decoder: Box<dyn AudioDecoder>,
     unclaimed: Unclaimed,
@@ -74,7 +74,7 @@ impl Decoded {
         };
         let channels = codec.channels.as_ref().map_or(0, |channels| channels.count());
         Ok(Self {
-            layout: Layout::new(codec.sample_rate.unwrap_or(0), channels, encoding),
+            layout: FrameLayout::new(codec.sample_rate.unwrap_or(0), channels, encoding),
             decoder: symphonia::default::get_codecs()
                 .make_audio_decoder(codec, &Default::default())
                 .map_err(as_io)?,

@@ -1,5 +1,7 @@
 //! The shape of interleaved samples.
 
+use crate::words::copy_samples;
+
 /// How a sample is stored, always little-endian. Every other coding becomes one of these as it is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -13,7 +15,7 @@ pub enum Encoding {
 
 impl Encoding {
     /// The narrowest integer encoding that holds so many bits.
-    pub fn integer(bits: u32) -> Option<Self> {
+    pub(crate) fn integer(bits: u32) -> Option<Self> {
         match bits {
             1..=8 => Some(Self::U8),
             9..=16 => Some(Self::I16),
@@ -23,7 +25,7 @@ impl Encoding {
         }
     }
 
-    pub fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         match self {
             Self::U8 => 1,
             Self::I16 => 2,
@@ -44,7 +46,7 @@ impl Encoding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct FrameLayout {
     pub rate_hz: u32,
     pub channels: usize,
     pub encoding: Encoding,
@@ -52,9 +54,22 @@ pub struct Layout {
     pub speaker_mask: Option<u32>,
 }
 
-impl Layout {
+impl FrameLayout {
     pub fn new(rate_hz: u32, channels: usize, encoding: Encoding) -> Self {
         Self { rate_hz, channels, encoding, speaker_mask: None }
+    }
+
+    /// Sets `selected` to the `kept` channels of each frame.
+    pub fn select(&self, frames: &[u8], kept: &[usize], selected: &mut Vec<u8>) {
+        let sample_bytes = self.encoding.bytes();
+        selected.resize(frames.len() / self.channels * kept.len(), 0);
+        for (place, &channel) in kept.iter().enumerate() {
+            let from = frames.chunks_exact(self.frame_bytes()).map(|frame| &frame[channel * sample_bytes..]);
+            let to = selected
+                .chunks_exact_mut(kept.len() * sample_bytes)
+                .map(|frame| &mut frame[place * sample_bytes..]);
+            copy_samples(sample_bytes, from.zip(to));
+        }
     }
 
     pub fn frame_bytes(&self) -> usize {

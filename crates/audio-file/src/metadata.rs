@@ -11,7 +11,7 @@ pub type Id = [u8; 4];
 /// Our own chunk, which tells what a file was cleaned from, and how.
 pub const STAMP: Id = *b"unhm";
 /// The chunks that are read. Others may hold peaks, overviews or checksums, which cleaning makes false.
-pub const KEPT: [Id; 16] = [
+pub(crate) const KEPT: [Id; 16] = [
     *b"bext", *b"iXML", *b"cue ", *b"LIST", *b"plst", *b"r64m", *b"smpl", *b"inst", *b"acid", *b"cart",
     *b"id3 ", *b"ID3 ", *b"_PMX", *b"axml", *b"chna", STAMP,
 ];
@@ -37,7 +37,7 @@ pub struct Metadata {
 
 impl Metadata {
     /// Whether a chunk of this size may be added. A refusal is remembered.
-    pub fn has_room(&mut self, size: u64) -> bool {
+    pub(crate) fn has_room(&mut self, size: u64) -> bool {
         let fits = self.chunks.iter().map(|chunk| chunk.body.len() as u64).sum::<u64>() + size <= MOST_BYTES;
         self.overflowed |= !fits;
         fits
@@ -145,7 +145,7 @@ fn track_list_for(list: &[u8], kept: &[usize]) -> Option<Vec<u8>> {
 
 /// Where an element lies, tags and all. It is cut out before parsing, since recorders pad iXML with
 /// zeros and put bare ampersands in its notes.
-pub fn element(xml: &[u8], name: &str) -> Option<Range<usize>> {
+pub(crate) fn element(xml: &[u8], name: &str) -> Option<Range<usize>> {
     let find = |from: usize, text: &str| {
         Some(from + xml[from..].windows(text.len()).position(|window| window == text.as_bytes())?)
     };

@@ -4,11 +4,11 @@ use std::{fs::File, io, path::Path};
 
 use unhum_core::{Error, Result};
 
-use crate::{iff::WavWriter, layout::Layout};
+use crate::{iff::WavWriter, layout::FrameLayout};
 
 impl WavWriter<File> {
     /// Starts a file of `F32` samples. One that exists is never replaced.
-    pub fn create_new(path: &Path, layout: Layout) -> Result<Self> {
+    pub fn create_new(path: &Path, layout: FrameLayout) -> Result<Self> {
         let file = File::create_new(path).map_err(Error::io(path))?;
         let mut writer = Self::new(file, layout, &[], None).map_err(Error::io(path))?;
         writer.write_now(&[]).map_err(Error::io(path))?;

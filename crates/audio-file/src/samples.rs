@@ -7,8 +7,8 @@ use fearless_simd_macros::simd;
 use unhum_dsp::simd::level;
 
 use crate::{
-    layout::{Encoding, Layout},
-    words::{Place, gather, scatter},
+    layout::{Encoding, FrameLayout},
+    words::{SampleSlot, gather, scatter},
 };
 
 /// A larger sample is damage, not sound: its square, summed over a filter, would overflow an f32.
@@ -19,7 +19,7 @@ const TILE_FRAMES: usize = 2048;
 /// One channel of interleaved frames.
 #[derive(Clone, Copy)]
 pub struct Track {
-    pub layout: Layout,
+    pub layout: FrameLayout,
     pub channel: usize,
     /// The power of two by which float samples are scaled for the canceller.
     pub gain: f64,
@@ -46,9 +46,13 @@ impl Track {
         })
     }
 
-    fn place(self) -> Place {
+    fn place(self) -> SampleSlot {
         let sample_bytes = self.layout.encoding.bytes();
-        Place { offset: self.channel * sample_bytes, sample_bytes, frame_bytes: self.layout.frame_bytes() }
+        SampleSlot {
+            offset: self.channel * sample_bytes,
+            sample_bytes,
+            frame_bytes: self.layout.frame_bytes(),
+        }
     }
 }
 
@@ -64,7 +68,7 @@ pub fn floats(encoding: Encoding, frames: &[u8]) -> impl Iterator<Item = f64> {
 fn decode<S: Simd, const WORD: usize>(
     simd: S,
     coder: impl Coder<WORD>,
-    place: Place,
+    place: SampleSlot,
     frames: &[u8],
     samples: &mut [f32],
 ) -> u64 {
@@ -88,7 +92,7 @@ fn decode<S: Simd, const WORD: usize>(
 fn amend<S: Simd, const WORD: usize>(
     simd: S,
     coder: impl Coder<WORD>,
-    place: Place,
+    place: SampleSlot,
     frames: &mut [u8],
     old: &[f32],
     new: &[f32],
@@ -216,7 +220,7 @@ mod tests {
     use super::{Encoding::*, *};
 
     fn mono(encoding: Encoding) -> Track {
-        Track { layout: Layout::new(8000, 1, encoding), channel: 0, gain: 1.0 }
+        Track { layout: FrameLayout::new(8000, 1, encoding), channel: 0, gain: 1.0 }
     }
 
     fn decoded(track: Track, frames: &[u8]) -> (Vec<f32>, u64) {
@@ -260,7 +264,7 @@ mod tests {
             (channels, channel) in (1..6_usize).prop_flat_map(|channels| (Just(channels), 0..channels)),
             bytes in prop::collection::vec(any::<u8>(), 0..3000),
         ) {
-            let track = Track { layout: Layout::new(8000, channels, encoding), channel, gain: 1.0 };
+            let track = Track { layout: FrameLayout::new(8000, channels, encoding), channel, gain: 1.0 };
             let (samples, damaged) = decoded(track, &bytes);
             let mut amended = bytes.clone();
             prop_assert_eq!(track.amend(&mut amended, &samples, &samples), 0);

@@ -16,17 +16,17 @@ use crate::{
     id3, iff,
     iff::{Coding, Header},
     is_standard_stream,
-    layout::Layout,
+    layout::FrameLayout,
     metadata::Metadata,
     store::{Spool, Store},
     stream::{IffStream, Stream},
     trouble::Trouble,
 };
 
-pub struct Source {
+pub struct AudioSource {
     /// What messages call it.
     pub name: String,
-    pub layout: Layout,
+    pub layout: FrameLayout,
     pub metadata: Metadata,
     /// Whether it comes down a pipe, which may never end.
     pub is_pipe: bool,
@@ -34,7 +34,7 @@ pub struct Source {
     store: Mutex<Store>,
 }
 
-impl Source {
+impl AudioSource {
     /// Reads the header, and none of the audio.
     pub fn open(path: &Path) -> Result<Self> {
         let source = if !is_standard_stream(path) {
@@ -103,7 +103,7 @@ impl Source {
         Ok(Self { metadata, ..Self::flowing(name, layout, IffStream::new(reader, header, data_bytes), true) })
     }
 
-    pub fn flowing(name: &str, layout: Layout, stream: impl Stream + 'static, is_pipe: bool) -> Self {
+    pub fn flowing(name: &str, layout: FrameLayout, stream: impl Stream + 'static, is_pipe: bool) -> Self {
         let store = Store::flowing(stream).into();
         Self {
             name: name.into(),

@@ -10,7 +10,7 @@ const MOST_VECTOR_BYTES: usize = 64;
 
 /// Where a channel's samples lie.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct SampleSlot {
     /// Of the sample within a frame.
     pub offset: usize,
     pub sample_bytes: usize,
@@ -19,8 +19,13 @@ pub struct Place {
 
 /// Fills `words` from as many frames.
 #[simd]
-pub fn gather<S: Simd, const WORD: usize>(simd: S, place: Place, frames: &[u8], words: &mut [[u8; WORD]]) {
-    let Place { offset, sample_bytes, frame_bytes } = place;
+pub fn gather<S: Simd, const WORD: usize>(
+    simd: S,
+    place: SampleSlot,
+    frames: &[u8],
+    words: &mut [[u8; WORD]],
+) {
+    let SampleSlot { offset, sample_bytes, frame_bytes } = place;
     let (length, below) = (S::u8s::LEN, WORD - sample_bytes);
     let per_vector = ((length - sample_bytes) / frame_bytes + 1).min(length / WORD);
     let shuffle = shuffle(simd, |byte| {
@@ -43,8 +48,13 @@ pub fn gather<S: Simd, const WORD: usize>(simd: S, place: Place, frames: &[u8], 
 
 /// The reverse, which leaves the other channels as they are.
 #[simd]
-pub fn scatter<S: Simd, const WORD: usize>(simd: S, place: Place, words: &[[u8; WORD]], frames: &mut [u8]) {
-    let Place { offset, sample_bytes, frame_bytes } = place;
+pub fn scatter<S: Simd, const WORD: usize>(
+    simd: S,
+    place: SampleSlot,
+    words: &[[u8; WORD]],
+    frames: &mut [u8],
+) {
+    let SampleSlot { offset, sample_bytes, frame_bytes } = place;
     let mut done = 0;
     if sample_bytes == frame_bytes {
         let (length, below) = (S::u8s::LEN, WORD - sample_bytes);
@@ -94,7 +104,7 @@ mod tests {
 
     use super::*;
 
-    fn check<const WORD: usize>(place: Place, frames: &[u8]) {
+    fn check<const WORD: usize>(place: SampleSlot, frames: &[u8]) {
         for (name, level) in unhum_dsp::simd::available() {
             let mut words = vec![[0; WORD]; frames.len() / place.frame_bytes];
             dispatch!(level, simd => gather(simd, place, frames, &mut words));
@@ -121,7 +131,7 @@ mod tests {
             frames in prop::collection::vec(any::<u8>(), 320..1500),
         ) {
             let offset = channel.index(channels) * sample_bytes;
-            let place = Place { offset, sample_bytes, frame_bytes: channels * sample_bytes };
+            let place = SampleSlot { offset, sample_bytes, frame_bytes: channels * sample_bytes };
             if sample_bytes == 8 { check::<8>(place, &frames) } else { check::<4>(place, &frames) }
         }
     }

@@ -40,7 +40,7 @@ const LOG_LENGTH: usize = 100;
 static SCREEN_TAKEN: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Key {
+pub enum Hotkey {
     Bypass,
     Freeze,
     StepUp,
@@ -50,7 +50,7 @@ pub enum Key {
     Quit,
 }
 
-impl Key {
+impl Hotkey {
     fn of(press: KeyEvent) -> Option<Self> {
         if press.modifiers.contains(KeyModifiers::CONTROL) {
             return (press.code == KeyCode::Char('c')).then_some(Self::Quit);
@@ -72,7 +72,7 @@ impl Key {
 pub struct Dashboard {
     /// Never dropped: that would panic once the terminal has been closed, before the take is finished.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stderr>>>>,
-    keys: Receiver<Key>,
+    keys: Receiver<Hotkey>,
     log: VecDeque<Event>,
     next_frame: Instant,
     /// Whether other text may have landed on the screen: sound libraries write there when devices fail.
@@ -102,14 +102,14 @@ impl Dashboard {
         thread::spawn(move || {
             let events = std::iter::from_fn(|| event::read().ok());
             events
-                .filter_map(|event| Key::of(event.as_key_press_event()?))
+                .filter_map(|event| Hotkey::of(event.as_key_press_event()?))
                 .all(|key| pressed.send(key).is_ok())
         });
         Some(Self { terminal, keys, log: VecDeque::new(), next_frame: Instant::now(), soiled: true })
     }
 
     /// The keys pressed since the last call.
-    pub fn keys(&self) -> Vec<Key> {
+    pub fn keys(&self) -> Vec<Hotkey> {
         self.keys.try_iter().collect()
     }
 

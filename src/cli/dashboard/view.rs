@@ -12,7 +12,7 @@ use ratatui::{
     text::{Line, Span},
     widgets::{Block, Borders, Paragraph, Wrap},
 };
-use unhum_core::{Step, diagnosis::monitor::Band, limits::rounded};
+use unhum_core::{Step, diagnosis::monitor::SpectrumPoint, limits::rounded};
 
 use crate::{
     cli::{print, print::count},
@@ -163,7 +163,7 @@ fn cell(before: f64, after: f64) -> Span<'static> {
     }
 }
 
-fn axis(bands: &[Band]) -> String {
+fn axis(bands: &[SpectrumPoint]) -> String {
     let mut axis = String::new();
     for (hz, mark) in SPECTRUM_MARKS {
         let column = bands.windows(2).position(|pair| (pair[0].hz..pair[1].hz).contains(&hz));

@@ -14,7 +14,7 @@ use std::{
     thread,
 };
 
-use plan::{Plan, Task};
+use plan::{FileTask, FolderPlan};
 use semver::Version;
 use stamp::Stamp;
 use unhum_core::{Error, Result, StreamFormat, limits};
@@ -33,7 +33,7 @@ use crate::{
 
 #[derive(serde::Serialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
-enum Outcome {
+enum FileOutcome {
     Cleaned(Box<Summary>),
     Skipped {
         /// The version that cleaned it, where that is older than this one.
@@ -45,11 +45,11 @@ enum Outcome {
 }
 
 #[derive(serde::Serialize)]
-struct Row {
+struct FileRow {
     input: String,
     output: String,
     #[serde(flatten)]
-    outcome: Outcome,
+    outcome: FileOutcome,
 }
 
 pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
@@ -64,7 +64,7 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
     // Settings that no file can meet are one mistake, and not one for each file.
     let references = config.references().len();
     settings.check_for(StreamFormat { rate_hz: *limits::RATE_HZ.end(), primaries: 1, references })?;
-    let plan = Plan::new(from, to)?;
+    let plan = FolderPlan::new(from, to)?;
     if plan.tasks.is_empty() {
         return Err(Error::Audio(format!(
             "{} holds no WAV, FLAC or AIFF file; check the path",
@@ -73,7 +73,7 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
     }
     let rows = clean_all(&plan.tasks, config)?;
 
-    let warnings: Vec<_> = rows.iter().flat_map(Row::warnings).chain(warn_of_older(&rows)).collect();
+    let warnings: Vec<_> = rows.iter().flat_map(FileRow::warnings).chain(warn_of_older(&rows)).collect();
     print::warnings(&warnings);
     let failed = print_table(&rows, plan.ignored_files);
     if config.json == Some(true) {
@@ -88,12 +88,12 @@ pub fn run(from: &Path, to: &Path, config: &Config) -> Result<()> {
 }
 
 /// The threads that clean, which share the memory.
-struct Crew {
+struct Workers {
     threads: usize,
     turn: RwLock<()>,
 }
 
-impl Crew {
+impl Workers {
     /// A job runs alone unless there is room for one like it on every thread.
     fn run(&self, job: Job, progress: &mut dyn FnMut(f64) -> Result<()>) -> Result<Summary> {
         let may_share = memory::fits(job.footprint() * self.threads as u64);
@@ -103,14 +103,14 @@ impl Crew {
 }
 
 /// Plain threads take one file each. A work-stealing pool would open more of them while one waits.
-fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
+fn clean_all(tasks: &[FileTask], config: &Config) -> Result<Vec<FileRow>> {
     let outcomes: Vec<_> = tasks.iter().map(|_| OnceLock::new()).collect();
     let mut longest_first: Vec<_> = tasks.iter().zip(&outcomes).collect();
     longest_first.sort_by_key(|(task, _)| Reverse(task.bytes));
 
     let total_bytes = tasks.iter().map(|task| task.bytes).sum::<u64>().max(1);
     let (progress, next, bytes_done) = (Progress::new(), AtomicUsize::new(0), AtomicU64::new(0));
-    let crew = Crew {
+    let workers = Workers {
         threads: thread::available_parallelism().map_or(1, usize::from).min(tasks.len()),
         turn: RwLock::new(()),
     };
@@ -122,22 +122,23 @@ fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
                 counted += more;
                 progress.show((bytes_done.fetch_add(more, Relaxed) + more) as f64 / total_bytes as f64)
             };
-            let result = clean(task, config, &crew, &mut show);
-            outcome
-                .get_or_init(|| result.unwrap_or_else(|error| Outcome::Failed { error: error.to_string() }));
+            let result = clean(task, config, &workers, &mut show);
+            outcome.get_or_init(|| {
+                result.unwrap_or_else(|error| FileOutcome::Failed { error: error.to_string() })
+            });
             if show(1.0).is_err() {
                 break;
             }
         }
     };
     thread::scope(|scope| {
-        for _ in 0..crew.threads {
+        for _ in 0..workers.threads {
             scope.spawn(work);
         }
     });
     progress.show(1.0)?;
 
-    let row = |(task, outcome): (&Task, OnceLock<_>)| Row {
+    let row = |(task, outcome): (&FileTask, OnceLock<_>)| FileRow {
         input: task.input.display().to_string(),
         output: task.output.display().to_string(),
         outcome: outcome.into_inner().expect("only an interruption leaves a task undone"),
@@ -146,11 +147,11 @@ fn clean_all(tasks: &[Task], config: &Config) -> Result<Vec<Row>> {
 }
 
 fn clean(
-    task: &Task,
+    task: &FileTask,
     config: &Config,
-    crew: &Crew,
+    workers: &Workers,
     progress: &mut dyn FnMut(f64) -> Result<()>,
-) -> Result<Outcome> {
+) -> Result<FileOutcome> {
     if let Some(fault) = &task.fault {
         return Err(Error::Audio(fault.clone()));
     }
@@ -158,7 +159,7 @@ fn clean(
     if config.force != Some(true) && task.output.is_file() {
         return match Stamp::on(&task.output).filter(|found| found.work == stamp.work) {
             Some(Stamp { version, .. }) => {
-                Ok(Outcome::Skipped { older_version: (version < stamp.version).then_some(version) })
+                Ok(FileOutcome::Skipped { older_version: (version < stamp.version).then_some(version) })
             }
             None => Err(Error::Audio(format!(
                 "{} exists, and is not from this take with these settings; give --force to replace it",
@@ -170,21 +171,21 @@ fn clean(
     job.stamp = Some(stamp.text());
     let folder = task.output.parent().unwrap_or(&task.output);
     fs::create_dir_all(folder).map_err(Error::io(folder))?;
-    Ok(Outcome::Cleaned(crew.run(job, progress)?.into()))
+    Ok(FileOutcome::Cleaned(workers.run(job, progress)?.into()))
 }
 
-impl Row {
+impl FileRow {
     /// Each with the file's name in front.
     fn warnings(&self) -> Vec<Warning> {
-        let Outcome::Cleaned(summary) = &self.outcome else { return Vec::new() };
+        let FileOutcome::Cleaned(summary) = &self.outcome else { return Vec::new() };
         let named =
             |warning: &Warning| Warning::new(warning.kind, format!("{}: {}", self.input, warning.message));
         summary.warnings.iter().map(named).collect()
     }
 }
 
-fn warn_of_older(rows: &[Row]) -> Option<Warning> {
-    let is_older = |row: &&Row| matches!(row.outcome, Outcome::Skipped { older_version: Some(_) });
+fn warn_of_older(rows: &[FileRow]) -> Option<Warning> {
+    let is_older = |row: &&FileRow| matches!(row.outcome, FileOutcome::Skipped { older_version: Some(_) });
     let older = rows.iter().filter(is_older).count() as u64;
     let message = format!(
         "{} came from an older unhum, which may have damaged the wanted sound; give --force to clean again",
@@ -194,13 +195,13 @@ fn warn_of_older(rows: &[Row]) -> Option<Warning> {
 }
 
 /// Gives the number of files that failed.
-fn print_table(rows: &[Row], ignored_files: u64) -> u64 {
+fn print_table(rows: &[FileRow], ignored_files: u64) -> u64 {
     let width = rows.iter().map(|row| row.input.chars().count()).max().unwrap_or(0);
     let [mut cleaned, mut skipped, mut failed] = [0; 3];
     note!("{:width$}  {:7}  Details", "File", "Result");
-    for Row { input, outcome, .. } in rows {
+    for FileRow { input, outcome, .. } in rows {
         let (tally, result, details) = match outcome {
-            Outcome::Cleaned(summary) => {
+            FileOutcome::Cleaned(summary) => {
                 let kinds = summary.warnings.iter().map(|warning| format!("; warning: {}", warning.kind));
                 let lapses = match summary.lapses.as_slice() {
                     [] => String::new(),
@@ -211,13 +212,13 @@ fn print_table(rows: &[Row], ignored_files: u64) -> u64 {
                 let details = format!("{seconds:.1} s, {verdict}{lapses}{}", String::from_iter(kinds));
                 (&mut cleaned, "cleaned", details)
             }
-            Outcome::Skipped { older_version: None } => {
+            FileOutcome::Skipped { older_version: None } => {
                 (&mut skipped, "skipped", "done before, with the same settings".into())
             }
-            Outcome::Skipped { older_version: Some(version) } => {
+            FileOutcome::Skipped { older_version: Some(version) } => {
                 (&mut skipped, "skipped", format!("done by unhum {version}; --force cleans it again"))
             }
-            Outcome::Failed { error } => (&mut failed, "failed", error.clone()),
+            FileOutcome::Failed { error } => (&mut failed, "failed", error.clone()),
         };
         *tally += 1;
         note!("{input:width$}  {result:7}  {details}");

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 const WAV_ENDINGS: [&str; 4] = ["wav", "wave", "bwf", "rf64"];
 const OTHER_ENDINGS: [&str; 4] = ["flac", "aif", "aiff", "aifc"];
 
-pub struct Task {
+pub struct FileTask {
     pub input: PathBuf,
     pub output: PathBuf,
     pub bytes: u64,
@@ -19,14 +19,14 @@ pub struct Task {
     pub fault: Option<String>,
 }
 
-pub struct Plan {
+pub struct FolderPlan {
     /// In the order of their names.
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<FileTask>,
     /// The files whose names are not those of recordings that we read.
     pub ignored_files: u64,
 }
 
-impl Plan {
+impl FolderPlan {
     pub fn new(from: &Path, to: &Path) -> Result<Self> {
         let real = |path: &Path| path.canonicalize().ok();
         let real_to = real(to);
@@ -57,7 +57,7 @@ impl Plan {
             };
             let output = to.join(input.strip_prefix(from).unwrap_or(&input));
             let bytes = input.metadata().map_or(0, |metadata| metadata.len());
-            plan.tasks.push(Task { input, output, bytes, fault });
+            plan.tasks.push(FileTask { input, output, bytes, fault });
         }
         plan.tasks.sort_by(|one, other| one.input.cmp(&other.input));
         plan.name_outputs();

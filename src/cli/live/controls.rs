@@ -5,7 +5,7 @@ use std::time::Instant;
 use unhum_core::{Algorithm, Error, Result, Step, limits::rounded};
 
 use crate::{
-    cli::{dashboard::Key, watch::Watch},
+    cli::{dashboard::Hotkey, watch::Watch},
     config::{Change, Config},
     live::Session,
 };
@@ -51,15 +51,15 @@ impl Controls {
         Ok(format!("reloaded the config: {}", describe(session)))
     }
 
-    pub fn press(&mut self, key: Key, session: &mut Session) {
+    pub fn press(&mut self, key: Hotkey, session: &mut Session) {
         let result = match key {
-            Key::Bypass => return session.toggle_bypass(),
-            Key::Freeze => return session.toggle_freeze(),
-            Key::StepUp => scale_step(session, Some(STEP_FACTOR)),
-            Key::StepDown => scale_step(session, Some(1.0 / STEP_FACTOR)),
-            Key::StepAuto => scale_step(session, None),
-            Key::Save => self.save(session),
-            Key::Quit => return,
+            Hotkey::Bypass => return session.toggle_bypass(),
+            Hotkey::Freeze => return session.toggle_freeze(),
+            Hotkey::StepUp => scale_step(session, Some(STEP_FACTOR)),
+            Hotkey::StepDown => scale_step(session, Some(1.0 / STEP_FACTOR)),
+            Hotkey::StepAuto => scale_step(session, None),
+            Hotkey::Save => self.save(session),
+            Hotkey::Quit => return,
         };
         if let Err(error) = result {
             session.journal.note(error.to_string());

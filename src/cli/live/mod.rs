@@ -13,7 +13,7 @@ use unhum_core::{Error, Result};
 
 use self::controls::Controls;
 use super::{
-    dashboard::{Dashboard, Key},
+    dashboard::{Dashboard, Hotkey},
     devices,
     options::Flags,
     print,
@@ -58,7 +58,7 @@ pub fn run(flags: Flags<LIVE>) -> Result<()> {
     }
     let outcome = session.finish();
     session.journal.take_events().into_iter().for_each(tell);
-    let summary = summary::Summary::new(&session, &outcome, controls.reloads());
+    let summary = summary::LiveSummary::new(&session, &outcome, controls.reloads());
     note!("{summary}");
     if json {
         print::json(&summary)?;
@@ -81,7 +81,7 @@ fn drive(session: &mut Session, controls: &mut Controls) -> Result<()> {
         }
         if let Some(dashboard) = &mut dashboard {
             for key in dashboard.keys() {
-                if key == Key::Quit {
+                if key == Hotkey::Quit {
                     return Ok(());
                 }
                 controls.press(key, session);

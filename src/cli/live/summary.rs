@@ -6,14 +6,14 @@ use unhum_core::{Algorithm, Findings, diagnosis::monitor::Removed};
 
 use crate::{
     cli::{print, print::count},
-    live::{Outcome, Session},
+    live::{RunOutcome, Session},
     references::ReferenceSummary,
     routing::Routing,
     warning::Warning,
 };
 
 #[derive(serde::Serialize)]
-pub struct Summary<'a> {
+pub struct LiveSummary<'a> {
     algorithm: Algorithm,
     rate_hz: Option<u32>,
     buffer_frames: Option<u32>,
@@ -45,8 +45,8 @@ pub struct Summary<'a> {
     recorded: Vec<String>,
 }
 
-impl<'a> Summary<'a> {
-    pub fn new(session: &'a Session, outcome: &'a Outcome, reloads: u64) -> Self {
+impl<'a> LiveSummary<'a> {
+    pub fn new(session: &'a Session, outcome: &'a RunOutcome, reloads: u64) -> Self {
         let (status, meters, taps) = (session.status(), session.meters(), session.taps());
         let removed = meters.map_or(Removed::Unknown, |meters| meters.monitor.removed());
         let [noise_before_dbfs, noise_after_dbfs] = removed.levels_dbfs();
@@ -89,7 +89,7 @@ impl<'a> Summary<'a> {
     }
 }
 
-impl fmt::Display for Summary<'_> {
+impl fmt::Display for LiveSummary<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let (xruns, reloads) = (count(self.xruns, "xrun"), count(self.reloads, "reload"));
         write!(formatter, "ran {} for {:.1} s, with {xruns} and {reloads}", self.algorithm, self.seconds)?;

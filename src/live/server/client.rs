@@ -31,7 +31,7 @@ pub struct Client {
     direction: Direction,
 }
 
-struct Stream {
+struct ServerStream {
     index: u32,
     client: Option<u32>,
     module: Option<u32>,
@@ -47,7 +47,7 @@ struct Device {
 /// The streams and the devices of one direction.
 pub struct Listing {
     our_clients: Vec<u32>,
-    streams: Vec<Stream>,
+    streams: Vec<ServerStream>,
     devices: Vec<Device>,
 }
 
@@ -91,7 +91,7 @@ impl Client {
                 Listing {
                     our_clients: ours.map(|client| client.index).collect(),
                     streams: Vec::from_iter(self.ask::<$streams>(Command::$ask_streams)?.into_iter().map(
-                        |s| Stream {
+                        |s| ServerStream {
                             index: s.index,
                             client: s.client_index,
                             module: s.owner_module_index,
@@ -158,7 +158,7 @@ impl Listing {
     /// Of our newest stream. It is empty while there is none, or that is on no device.
     pub fn route(&self) -> Route {
         let is_ours =
-            |stream: &&Stream| stream.client.is_some_and(|client| self.our_clients.contains(&client));
+            |stream: &&ServerStream| stream.client.is_some_and(|client| self.our_clients.contains(&client));
         let ours = self.streams.iter().filter(is_ours).max_by_key(|stream| stream.index);
         // A filter is a module with a device and a stream, which is moved like any other.
         let behind = |device: &&Device| {

@@ -31,11 +31,11 @@ mod other {
 
     use unhum_core::Result;
 
-    use crate::live::devices::Found;
+    use crate::live::devices::FoundDevice;
 
     pub fn forbid_fallback() {}
 
-    pub fn check_target(_device: &Found, _found: Option<&String>) -> Result<()> {
+    pub fn check_target(_device: &FoundDevice, _found: Option<&String>) -> Result<()> {
         Ok(())
     }
 
@@ -53,7 +53,7 @@ mod other {
     }
 
     impl RouteWatch {
-        pub fn start(_device: &Found) -> Result<Option<Self>> {
+        pub fn start(_device: &FoundDevice) -> Result<Option<Self>> {
             Ok(None)
         }
 

@@ -5,7 +5,7 @@ use std::env;
 use unhum_core::{Error, Result};
 
 use super::client::Client;
-use crate::live::devices::{Direction, Found};
+use crate::live::devices::{Direction, FoundDevice};
 
 /// Older session managers know only the first.
 const PIPEWIRE_PROPERTIES: [&str; 3] = ["node.dont-reconnect", "node.dont-fallback", "node.dont-move"];
@@ -28,7 +28,7 @@ pub fn forbid_fallback() {
 }
 
 /// Refuses a named device that the server lacks, or that is not the one on which the stream was `found`.
-pub fn check(device: &Found, found: Option<&String>) -> Result<()> {
+pub fn check(device: &FoundDevice, found: Option<&String>) -> Result<()> {
     let leaves_the_choice =
         device.is_default || ["alsa:pulse", "alsa:pipewire"].contains(&device.entry.id.as_str());
     let Some((variable, name)) = named(device.direction).filter(|_| leaves_the_choice) else { return Ok(()) };

@@ -25,7 +25,7 @@ use super::{
     client::{Answer, Client},
     target,
 };
-use crate::live::devices::Found;
+use crate::live::devices::FoundDevice;
 
 /// PipeWire puts a stream on its device a moment after it is opened.
 const LINK_PATIENCE: Duration = Duration::from_secs(2);
@@ -77,7 +77,7 @@ pub struct RouteWatch {
 
 impl RouteWatch {
     /// For a stream that is open but not started. `None` means that it is not on the local server.
-    pub fn start(device: &Found) -> Result<Option<Self>> {
+    pub fn start(device: &FoundDevice) -> Result<Option<Self>> {
         let refused = |error| {
             Error::Device(format!(
                 "the sound server will not say where {device} leads ({error}); check that `pactl info` works, \
@@ -113,7 +113,7 @@ impl Drop for RouteWatch {
 }
 
 /// The news is subscribed to first, so that nothing slips in after the route has been read.
-fn connect(device: &Found) -> Answer<Option<(Client, UnixStream, Route)>> {
+fn connect(device: &FoundDevice) -> Answer<Option<(Client, UnixStream, Route)>> {
     let (Some(listener), Some(mut client)) =
         (Client::connect(device.direction)?, Client::connect(device.direction)?)
     else {

@@ -9,7 +9,7 @@ use std::{
 
 use unhum_core::{Error, Result};
 
-use super::{Session, State};
+use super::{Session, SessionState};
 use crate::{
     live::{connection::Connection, meters::Meters, recorder::Recorder},
     warning::Warning,
@@ -29,9 +29,9 @@ impl Session {
             self.past_seconds += interval.as_secs_f64();
         }
         match &mut self.state {
-            State::Waiting { until } if now >= *until => self.open(),
-            State::Waiting { .. } => {}
-            State::Opening { result, since } => match result.try_recv() {
+            SessionState::Waiting { until } if now >= *until => self.open(),
+            SessionState::Waiting { .. } => {}
+            SessionState::Opening { result, since } => match result.try_recv() {
                 Ok(Ok(connection)) => self.adopt(connection)?,
                 Ok(Err(error)) => self.retry_after(error)?,
                 Err(_) if now - *since < OPEN_PATIENCE => {}
@@ -39,8 +39,8 @@ impl Session {
                     "the sound device does not answer; restart its sound server, or plug it in again".into(),
                 ))?,
             },
-            State::Running(connection) => {
-                connection.grant(&self.wishes)?;
+            SessionState::Running(connection) => {
+                connection.apply(&self.request)?;
                 let health = connection.check();
                 self.listen();
                 if let Err(error) = health {
@@ -54,15 +54,15 @@ impl Session {
     fn open(&mut self) {
         // A take has one rate.
         let take_rate_hz = self.recorder.as_ref().and(self.meters.as_ref()).map(|m| m.format().rate_hz);
-        let rate_hz = take_rate_hz.or(self.wishes.config.live.rate);
-        let (wishes, shelf) = (self.wishes.clone(), Arc::clone(&self.shelf));
+        let rate_hz = take_rate_hz.or(self.request.config.live.rate);
+        let (request, saved_engine) = (self.request.clone(), Arc::clone(&self.saved_engine));
         let (sender, result) = crossbeam_channel::bounded(1);
-        thread::spawn(move || sender.send(Connection::open(&wishes, rate_hz, &shelf)).is_ok());
-        self.state = State::Opening { result, since: Instant::now() };
+        thread::spawn(move || sender.send(Connection::open(&request, rate_hz, &saved_engine)).is_ok());
+        self.state = SessionState::Opening { result, since: Instant::now() };
     }
 
     fn adopt(&mut self, mut connection: Connection) -> Result<()> {
-        let live = &self.wishes.config.live;
+        let live = &self.request.config.live;
         if let (Some(path), None) = (&live.record, &self.meters) {
             self.recorder = Some(Recorder::start(path, connection.format, live.seconds)?);
         }
@@ -79,22 +79,22 @@ impl Session {
         }
         self.routing.clone_from(&connection.routing);
         connection.warning.take().into_iter().for_each(|warning| self.journal.warn(warning));
-        self.wishes.routes.clone_from(&connection.routes);
+        self.request.routes.clone_from(&connection.routes);
         (self.last_good, self.trouble, self.announced) = (None, None, false);
-        self.state = State::Running(Box::new(connection));
+        self.state = SessionState::Running(Box::new(connection));
         Ok(())
     }
 
     /// After a failure to open: goes back to the last good config, waits for the device, or gives up.
     fn retry_after(&mut self, error: Error) -> Result<()> {
-        self.state = State::Waiting { until: Instant::now() };
-        if let Some(wishes) = self.last_good.take() {
-            (self.wishes.config, self.wishes.routes) = (wishes.config, wishes.routes);
+        self.state = SessionState::Waiting { until: Instant::now() };
+        if let Some(request) = self.last_good.take() {
+            (self.request.config, self.request.routes) = (request.config, request.routes);
             self.journal.warn_of_bad_reload(&error);
             return Ok(());
         }
         let may_pass = matches!(error, Error::Device(_)) || self.meters.is_some();
-        if self.wishes.config.live.reconnect != Some(true) || !may_pass {
+        if self.request.config.live.reconnect != Some(true) || !may_pass {
             return Err(error);
         }
         let reason = error.to_string();
@@ -103,13 +103,13 @@ impl Session {
             self.journal.note(format!("waiting for the device: {cause}"));
         }
         self.trouble = Some(reason);
-        self.state = State::Waiting { until: Instant::now() + RETRY_INTERVAL };
+        self.state = SessionState::Waiting { until: Instant::now() + RETRY_INTERVAL };
         Ok(())
     }
 
     fn lose(&mut self, error: &Error) -> Result<()> {
         self.close(false);
-        if self.wishes.config.live.reconnect != Some(true) {
+        if self.request.config.live.reconnect != Some(true) {
             return Err(Error::Device(format!("{error}; check the device, or wait for it with --reconnect")));
         }
         self.journal
@@ -120,8 +120,8 @@ impl Session {
     pub(super) fn close(&mut self, fade: bool) {
         self.judge();
         self.past_xruns = self.xruns();
-        let waiting = State::Waiting { until: Instant::now() };
-        let State::Running(connection) = mem::replace(&mut self.state, waiting) else { return };
+        let waiting = SessionState::Waiting { until: Instant::now() };
+        let SessionState::Running(connection) = mem::replace(&mut self.state, waiting) else { return };
         self.past_seconds += connection.seconds();
         if fade {
             connection.fade_out();
@@ -133,8 +133,8 @@ impl Session {
             self.references = each.clone().map(|index| engine.reference_findings(index)).collect();
             self.weights = each.map(|index| engine.weights(0, index)).collect();
         }
-        if let Ok(mut shelf) = self.shelf.lock() {
-            *shelf = kept;
+        if let Ok(mut saved_engine) = self.saved_engine.lock() {
+            *saved_engine = kept;
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use unhum_core::{Fault, Input};
 
-use super::{Session, State};
+use super::{Session, SessionState};
 use crate::{live::recorder::Recorder, warning::Warning};
 
 /// How often the sound is judged for warnings.
@@ -18,7 +18,9 @@ const TELLING_XRUNS: u64 = 5;
 impl Session {
     pub(super) fn listen(&mut self) {
         let settings = self.settings();
-        let (State::Running(connection), Some(meters)) = (&mut self.state, &mut self.meters) else { return };
+        let (SessionState::Running(connection), Some(meters)) = (&mut self.state, &mut self.meters) else {
+            return;
+        };
         self.status = connection.status();
         meters.monitor.follow(&settings, &self.status.findings);
         meters.push(&connection.for_meters.drain(), &connection.references);
@@ -46,7 +48,7 @@ impl Session {
 
     pub(super) fn judge(&mut self) {
         self.judged = Instant::now();
-        let (State::Running(connection), Some(meters)) = (&self.state, &self.meters) else { return };
+        let (SessionState::Running(connection), Some(meters)) = (&self.state, &self.meters) else { return };
         let report = connection.report;
         let timeline = meters.monitor.timeline();
         let is_disproved = |fault: &mut Fault| meters.monitor.disproves(*fault, &timeline);

@@ -12,11 +12,11 @@ use crossbeam_channel::Receiver;
 use unhum_core::{Algorithm, Error, Fault, ReferenceFindings, Result, Settings, StreamFormat};
 
 use super::{
-    connection::{Connection, Kept, Status, Wishes, find_devices},
+    connection::{Connection, Request, SavedEngine, Status, find_devices},
     footprint,
     journal::Journal,
     meters::Meters,
-    recorder::{Recorder, Take},
+    recorder::{RecordedTake, Recorder},
     tap,
 };
 use crate::{
@@ -30,25 +30,25 @@ use crate::{
 const LIKELY_RATE_HZ: u32 = 48_000;
 
 /// What is known only once a run is over.
-pub struct Outcome {
+pub struct RunOutcome {
     /// The filter of `lms` or `nlms` from the first reference to the first primary.
     pub weights: Vec<f32>,
     pub references: Vec<ReferenceSummary>,
-    pub take: Result<Option<Take>>,
+    pub take: Result<Option<RecordedTake>>,
 }
 
-enum State {
+enum SessionState {
     Waiting { until: Instant },
     Opening { result: Receiver<Result<Connection>>, since: Instant },
     Running(Box<Connection>),
 }
 
 pub struct Session {
-    wishes: Wishes,
+    request: Request,
     /// What to go back to if the devices of a new config do not open.
-    last_good: Option<Wishes>,
-    state: State,
-    shelf: Arc<Mutex<Option<Kept>>>,
+    last_good: Option<Request>,
+    state: SessionState,
+    saved_engine: Arc<Mutex<Option<SavedEngine>>>,
     recorder: Option<Recorder>,
     meters: Option<Meters>,
     status: Status,
@@ -80,10 +80,10 @@ impl Session {
         config.live.record.as_deref().map(Recorder::check).transpose()?;
         let now = Instant::now();
         let mut session = Self {
-            wishes: Wishes { config, frozen: false, bypassed: false, routes: [None, None] },
+            request: Request { config, frozen: false, bypassed: false, routes: [None, None] },
             last_good: None,
-            state: State::Waiting { until: now },
-            shelf: Arc::default(),
+            state: SessionState::Waiting { until: now },
+            saved_engine: Arc::default(),
             recorder: None,
             meters: None,
             status: Status::default(),
@@ -100,13 +100,13 @@ impl Session {
             past_seconds: 0.0,
             past_xruns: 0,
         };
-        session.wishes.config.warnings().into_iter().for_each(|warning| session.journal.warn(warning));
+        session.request.config.warnings().into_iter().for_each(|warning| session.journal.warn(warning));
         Ok(session)
     }
 
     /// Takes a new config, with no gap unless the devices must be opened again. On an error nothing changes.
     pub fn reconfigure(&mut self, config: Config) -> Result<()> {
-        let (old, new) = (&self.wishes.config.live, &config.live);
+        let (old, new) = (&self.request.config.live, &config.live);
         let running = self.meters.as_ref().map(Meters::format);
         let rate_hz = new.rate.or(running.map(|format| format.rate_hz)).unwrap_or(LIKELY_RATE_HZ);
         let format = Routing::of_device(&config)?.format(rate_hz);
@@ -119,7 +119,7 @@ impl Session {
             ));
         }
         let same_devices = LiveConfig { seconds: new.seconds, reconnect: new.reconnect, ..old.clone() };
-        let before = Config { live: same_devices, ..self.wishes.config.clone() };
+        let before = Config { live: same_devices, ..self.request.config.clone() };
         let change = before.change_to(&config);
         if change >= Change::Rebuild {
             footprint::check(&config, format)?;
@@ -130,20 +130,20 @@ impl Session {
                 find_devices(new)?;
             }
             let renamed = renamed_devices(old, new);
-            let good = self.connection().map(|_| Wishes { config: before, ..self.wishes.clone() });
+            let good = self.connection().map(|_| Request { config: before, ..self.request.clone() });
             self.last_good = good.or(self.last_good.take());
-            for (route, _) in self.wishes.routes.iter_mut().zip(renamed).filter(|&(_, renamed)| renamed) {
+            for (route, _) in self.request.routes.iter_mut().zip(renamed).filter(|&(_, renamed)| renamed) {
                 *route = None;
             }
             self.close(true);
         }
         config.warnings().into_iter().for_each(|warning| self.journal.warn(warning));
-        self.wishes.config = config;
+        self.request.config = config;
         Ok(())
     }
 
     pub fn config(&self) -> &Config {
-        &self.wishes.config
+        &self.request.config
     }
 
     /// The channels that are in use, or last were.
@@ -158,24 +158,24 @@ impl Session {
     }
 
     pub fn is_bypassed(&self) -> bool {
-        self.wishes.bypassed
+        self.request.bypassed
     }
 
     pub fn is_frozen(&self) -> bool {
-        self.wishes.frozen
+        self.request.frozen
     }
 
     /// The settings that are running.
     pub fn settings(&self) -> Settings {
-        self.wishes.settings().expect("a config is checked before it is taken")
+        self.request.settings().expect("a config is checked before it is taken")
     }
 
     pub fn toggle_bypass(&mut self) {
-        self.wishes.bypassed ^= true;
+        self.request.bypassed ^= true;
     }
 
     pub fn toggle_freeze(&mut self) {
-        self.wishes.frozen ^= true;
+        self.request.frozen ^= true;
     }
 
     /// The names of the input and the output, while they are open.
@@ -203,7 +203,7 @@ impl Session {
     }
 
     /// Fades out, closes the devices and finishes the recording. Events may follow from it.
-    pub fn finish(&mut self) -> Outcome {
+    pub fn finish(&mut self) -> RunOutcome {
         self.close(true);
         let take = self.recorder.take().map(Recorder::finish).transpose();
         if let Some(lost) = take.iter().flatten().map(|take| take.lost_seconds).find(|&lost| lost > 0.0) {
@@ -222,7 +222,7 @@ impl Session {
                 monitor.removed(),
             )
         });
-        Outcome {
+        RunOutcome {
             weights: weights.first().cloned().unwrap_or_default(),
             references: references.unwrap_or_default(),
             take,
@@ -231,7 +231,7 @@ impl Session {
 
     fn connection(&self) -> Option<&Connection> {
         match &self.state {
-            State::Running(connection) => Some(connection),
+            SessionState::Running(connection) => Some(connection),
             _ => None,
         }
     }

@@ -18,7 +18,7 @@ use self::held::Held;
 use super::{
     capture::Capture,
     link::Playout,
-    negotiate::Plan,
+    negotiate::DevicePlan,
     vitals::{Vitals, Watchdog},
 };
 
@@ -27,7 +27,7 @@ macro_rules! sample_formats {
         /// Every format that can be read and played, best first.
         pub const SAMPLE_FORMATS: &[SampleFormat] = &[$(SampleFormat::$format),*];
 
-        fn build<C: Callback>(plan: &Plan, config: StreamConfig, hook: Hook<C>) -> Built {
+        fn build<C: Callback>(plan: &DevicePlan, config: StreamConfig, hook: Hook<C>) -> Built {
             match plan.sample_format {
                 $(SampleFormat::$format => C::build::<$sample>(&plan.found.device, config, hook),)*
                 _ => Err(ErrorKind::UnsupportedConfig.into()),
@@ -42,7 +42,7 @@ sample_formats!(
 type Built = std::result::Result<Stream, cpal::Error>;
 
 /// A stream that has been opened but not started.
-pub struct Opened<C> {
+pub struct OpenStream<C> {
     pub stream: Stream,
     pub watchdog: Watchdog,
     pub period_frames: u32,
@@ -51,7 +51,7 @@ pub struct Opened<C> {
 }
 
 /// Opens a device with the planned period, or failing that the next power of two, or its own.
-pub fn open<C: Callback>(plan: &Plan, mut callback: C, epoch: Instant) -> Result<Opened<C>> {
+pub fn open<C: Callback>(plan: &DevicePlan, mut callback: C, epoch: Instant) -> Result<OpenStream<C>> {
     let asked = match plan.config.buffer_size {
         BufferSize::Fixed(frames) => frames,
         BufferSize::Default => 0,
@@ -67,7 +67,12 @@ pub fn open<C: Callback>(plan: &Plan, mut callback: C, epoch: Instant) -> Result
             Ok(stream) => {
                 let period_frames = stream.buffer_size().unwrap_or(asked);
                 let period = Duration::from_secs(period_frames.into()) / config.sample_rate;
-                return Ok(Opened { stream, watchdog: Watchdog::new(vitals, period), period_frames, home });
+                return Ok(OpenStream {
+                    stream,
+                    watchdog: Watchdog::new(vitals, period),
+                    period_frames,
+                    home,
+                });
             }
             Err(error) => error,
         };

@@ -1,10 +1,10 @@
 //! The `COMM` chunk of AIFF and AIFF-C.
 
 use super::{chunks::ByteOrder, coding::Coding};
-use crate::layout::{Encoding, Layout};
+use crate::layout::{Encoding, FrameLayout};
 
 /// `None` means a compressed or unknown format.
-pub fn parse(body: &[u8]) -> Option<(Layout, Coding)> {
+pub fn parse(body: &[u8]) -> Option<(FrameLayout, Coding)> {
     let number = |offset, width| ByteOrder::Big.number(body, offset, width);
     // The rate is an 80-bit float, whose significand has its leading one written out.
     let rate_hz = number(10, 8) as f64 * 2_f64.powi(number(8, 2) as i32 - 16_383 - 63);
@@ -19,5 +19,5 @@ pub fn parse(body: &[u8]) -> Option<(Layout, Coding)> {
         b"ulaw" => (Encoding::I16, Coding::MuLaw),
         _ => return None,
     };
-    Some((Layout::new(rate_hz.round() as u32, number(0, 2) as usize, encoding), coding))
+    Some((FrameLayout::new(rate_hz.round() as u32, number(0, 2) as usize, encoding), coding))
 }

@@ -3,9 +3,9 @@
 use rubato::audioadapter_buffers::sample::{ALAW, BytesSample, MULAW};
 
 use super::padded::Padded;
-use crate::layout::{Encoding, Layout};
+use crate::layout::{Encoding, FrameLayout};
 
-/// How the bytes of the audio chunk stand to the samples of a [`Layout`].
+/// How the bytes of the audio chunk stand to the samples of a [`FrameLayout`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coding {
     Plain,
@@ -18,11 +18,11 @@ pub enum Coding {
 
 impl Coding {
     /// The bytes that one frame takes in the file.
-    pub fn frame_bytes(self, layout: Layout) -> usize {
+    pub fn frame_bytes(self, layout: FrameLayout) -> usize {
         if matches!(self, Self::ALaw | Self::MuLaw) { layout.channels } else { layout.frame_bytes() }
     }
 
-    pub fn make_plain(&mut self, encoding: Encoding, bytes: &mut Vec<u8>) {
+    pub(crate) fn make_plain(&mut self, encoding: Encoding, bytes: &mut Vec<u8>) {
         fn expand<T: BytesSample<NumericType = i16>>(bytes: &[u8]) -> Vec<u8> {
             bytes.chunks(1).flat_map(|byte| T::from_slice(byte).to_number().to_le_bytes()).collect()
         }

@@ -11,6 +11,6 @@ mod tests;
 mod wav_format;
 mod write;
 
-pub use coding::Coding;
+pub(crate) use coding::Coding;
 pub use read::{Header, MAGIC_BYTES, is_iff};
 pub use write::WavWriter;

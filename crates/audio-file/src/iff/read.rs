@@ -6,7 +6,7 @@ use std::io::{
 
 use super::{aiff_format, chunks, chunks::ByteOrder, coding::Coding, padded::Padded, wav_format};
 use crate::{
-    layout::Layout,
+    layout::FrameLayout,
     metadata::{Chunk, Id, KEPT, Metadata},
     trouble::Trouble,
 };
@@ -31,8 +31,8 @@ pub fn is_iff(magic: &[u8]) -> bool {
 }
 
 pub struct Header {
-    pub layout: Layout,
-    pub coding: Coding,
+    pub layout: FrameLayout,
+    pub(crate) coding: Coding,
     pub metadata: Metadata,
     order: ByteOrder,
     declared_bytes: u64,
@@ -96,7 +96,7 @@ impl Header {
     }
 
     /// Reads the chunks that follow `data_bytes` of audio.
-    pub fn read_trailer(
+    pub(crate) fn read_trailer(
         &self,
         reader: &mut impl Read,
         data_bytes: u64,
@@ -152,7 +152,7 @@ impl Header {
     }
 
     /// Settles what only the whole of the `audio` tells of its coding.
-    pub fn survey(&mut self, audio: &mut impl Read) -> io::Result<()> {
+    pub(crate) fn survey(&mut self, audio: &mut impl Read) -> io::Result<()> {
         if let Coding::Padded(_) = self.coding {
             let padded = Padded::survey(audio)?;
             self.coding = if padded.lies_low() { Coding::Padded(padded) } else { Coding::Plain };
@@ -160,7 +160,7 @@ impl Header {
         Ok(())
     }
 
-    pub fn cut_short(&self, bytes_found: u64) -> Trouble {
+    pub(crate) fn cut_short(&self, bytes_found: u64) -> Trouble {
         let frame_bytes = self.coding.frame_bytes(self.layout).max(1) as u64;
         Trouble::CutShort { found: bytes_found / frame_bytes, promised: self.declared_bytes / frame_bytes }
     }

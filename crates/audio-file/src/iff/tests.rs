@@ -6,7 +6,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 use crate::{
-    layout::{Encoding::*, Layout},
+    layout::{Encoding::*, FrameLayout},
     metadata::Chunk,
     stream::{IffStream, Stream},
 };
@@ -67,7 +67,7 @@ fn past_four_gibibytes_a_file_is_rf64_whether_or_not_that_was_foreseen() {
     for (mebibytes, magic) in [(4095, b"RIFF"), (4096, b"RF64"), (9000, b"RF64")] {
         for frames in [None, Some(mebibytes << 18)] {
             let mut writer =
-                WavWriter::new(Hollow::default(), Layout::new(48_000, 1, F32), &[], frames).unwrap();
+                WavWriter::new(Hollow::default(), FrameLayout::new(48_000, 1, F32), &[], frames).unwrap();
             (0..mebibytes).for_each(|_| writer.write(&mebibyte).unwrap());
             let mut file = writer.end_file(&[]).unwrap();
             let mut header = open(&mut file).unwrap().unwrap();
@@ -80,7 +80,7 @@ fn past_four_gibibytes_a_file_is_rf64_whether_or_not_that_was_foreseen() {
 
 #[test]
 fn a_size_that_wrapped_at_four_gibibytes_is_put_right() {
-    let writer = WavWriter::new(Hollow::default(), Layout::new(48_000, 1, I16), &[], Some(500)).unwrap();
+    let writer = WavWriter::new(Hollow::default(), FrameLayout::new(48_000, 1, I16), &[], Some(500)).unwrap();
     let mut file = writer.end_file(&[]).unwrap();
     file.front[40..].copy_from_slice(&1000_u32.to_le_bytes());
     file.length += (2 << 32) + 1000;
@@ -95,8 +95,8 @@ prop_compose! {
         mut audio in prop::collection::vec(any::<u8>(), 64..600),
         bodies in prop::array::uniform2(prop::collection::vec(any::<u8>(), 0..40)),
         length_is_known: bool,
-    ) -> (Vec<u8>, Layout, Vec<u8>, [Chunk; 2]) {
-        let layout = Layout { speaker_mask: (channels > 2).then_some(7), ..Layout::new(44_100, channels, encoding) };
+    ) -> (Vec<u8>, FrameLayout, Vec<u8>, [Chunk; 2]) {
+        let layout = FrameLayout { speaker_mask: (channels > 2).then_some(7), ..FrameLayout::new(44_100, channels, encoding) };
         let frames = audio.len() / layout.frame_bytes();
         audio.truncate(frames * layout.frame_bytes());
         let chunks = bodies.map(|body| Chunk { id: *b"LIST", body });

@@ -1,7 +1,7 @@
 //! The `fmt ` chunk, both ways.
 
 use super::{chunks::ByteOrder, coding::Coding, padded::Padded};
-use crate::layout::{Encoding, Layout};
+use crate::layout::{Encoding, FrameLayout};
 
 const PCM: u16 = 1;
 const FLOAT: u16 = 3;
@@ -12,7 +12,7 @@ const EXTENSIBLE: u16 = 0xfffe;
 const GUID_TAIL: [u8; 14] = [0, 0, 0, 0, 0x10, 0, 0x80, 0, 0, 0xaa, 0, 0x38, 0x9b, 0x71];
 
 /// `None` means a compressed or unknown format.
-pub fn parse(body: &[u8], order: ByteOrder) -> Option<(Layout, Coding)> {
+pub fn parse(body: &[u8], order: ByteOrder) -> Option<(FrameLayout, Coding)> {
     let number = |offset, width| order.number(body, offset, width) as u32;
     let extensible = number(0, 2) == u32::from(EXTENSIBLE);
     // Writers of big-endian files disagree on the order within the GUID, but no tag has both bytes set.
@@ -33,10 +33,10 @@ pub fn parse(body: &[u8], order: ByteOrder) -> Option<(Layout, Coding)> {
         _ => return None,
     };
     let speaker_mask = extensible.then(|| number(20, 4));
-    Some((Layout { rate_hz: number(4, 4), channels: channels as usize, encoding, speaker_mask }, coding))
+    Some((FrameLayout { rate_hz: number(4, 4), channels: channels as usize, encoding, speaker_mask }, coding))
 }
 
-pub fn body(layout: Layout) -> Vec<u8> {
+pub fn body(layout: FrameLayout) -> Vec<u8> {
     let tag = if layout.encoding.is_float() { FLOAT } else { PCM };
     let bits = (8 * layout.encoding.bytes() as u16).to_le_bytes();
     let speaker_mask = layout.speaker_mask.or((layout.channels > 2).then_some(0));

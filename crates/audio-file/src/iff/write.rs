@@ -6,7 +6,7 @@ use std::io::{
 
 use super::wav_format;
 use crate::{
-    layout::Layout,
+    layout::FrameLayout,
     metadata::{Chunk, Id},
 };
 
@@ -18,7 +18,7 @@ const PIECE_BYTES: usize = 1 << 17;
 
 pub struct WavWriter<W: Write> {
     out: BufWriter<W>,
-    layout: Layout,
+    layout: FrameLayout,
     /// The metadata, ready to write. It goes in front of the audio, where a reader of a pipe finds it.
     metadata: Vec<u8>,
     /// Whether the header has room to become RF64.
@@ -29,7 +29,7 @@ pub struct WavWriter<W: Write> {
 
 impl<W: Write> WavWriter<W> {
     /// Writes the header. Where `frames` is not known, it says that the audio runs to the end of the file.
-    pub fn new(out: W, layout: Layout, metadata: &[Chunk], frames: Option<u64>) -> io::Result<Self> {
+    pub fn new(out: W, layout: FrameLayout, metadata: &[Chunk], frames: Option<u64>) -> io::Result<Self> {
         let (out, metadata) = (BufWriter::with_capacity(PIECE_BYTES, out), joined(metadata));
         let mut writer = Self { out, layout, metadata, may_be_long: false, header_bytes: 0, data_bytes: 0 };
         let data_bytes = frames.map(|frames| frames * layout.frame_bytes() as u64);
@@ -107,7 +107,7 @@ impl<W: Write + Seek> WavWriter<W> {
     }
 
     /// Makes the header true of the audio so far, which `trailer_bytes` follow.
-    pub fn revise_header(&mut self, trailer_bytes: u64) -> io::Result<()> {
+    pub(crate) fn revise_header(&mut self, trailer_bytes: u64) -> io::Result<()> {
         let header = self.header(Some(self.data_bytes), trailer_bytes);
         self.out.rewind()?;
         self.out.write_all(&header)?;

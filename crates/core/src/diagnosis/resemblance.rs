@@ -125,7 +125,7 @@ impl Resemblance {
     fn judge(&mut self, primary: &[Frame], reference: &[Frame], analyser: &Analyser) {
         let [lowest, highest] = COMPARED_HZ.map(|hz| (hz / analyser.bin_hz()) as usize);
         let highest = highest.min(primary[0].bins.len());
-        let fit = Fit::new(primary, reference, lowest.clamp(1, highest / 2)..highest);
+        let fit = CopyFit::new(primary, reference, lowest.clamp(1, highest / 2)..highest);
         let own_frames = fit.own_frames();
         let [energy, unexplained] = [&fit.heard, &fit.left].map(|rows| {
             let cells = rows.iter().flat_map(|band| band.iter().zip(&fit.faded));
@@ -221,7 +221,7 @@ pub fn lag_frames(rate_hz: u32, primary: &[f32], reference: &[f32]) -> isize {
 }
 
 /// The primary as the reference, times a gain for each bin and another for each frame.
-struct Fit {
+struct CopyFit {
     /// For each band, the power of the primary in each frame, of its fit, and of what that leaves.
     heard: Vec<Vec<f32>>,
     fitted: Vec<Vec<f32>>,
@@ -234,7 +234,7 @@ struct Fit {
     gains_db: Vec<f64>,
 }
 
-impl Fit {
+impl CopyFit {
     fn new(primary: &[Frame], reference: &[Frame], bins: Range<usize>) -> Self {
         let rows = || {
             primary.iter().zip(reference).map(|pair| (&pair.0.bins[bins.clone()], &pair.1.bins[bins.clone()]))

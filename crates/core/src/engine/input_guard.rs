@@ -33,13 +33,13 @@ const NOTABLE_SECONDS: f64 = 0.25;
 
 /// The least-squares fit of a primary as a multiple of a reference.
 #[derive(Clone, Copy, Default)]
-pub struct GainFit {
+pub struct ScalarFit {
     pub primary_energy: f64,
     reference_energy: f64,
     product: f64,
 }
 
-impl GainFit {
+impl ScalarFit {
     /// Takes in more of both, equally long.
     #[inline(always)]
     pub fn add(&mut self, primary: &[f32], reference: &[f32]) {
@@ -67,11 +67,11 @@ struct KnownNoise {
     energy: f64,
     peak_energy: f64,
     /// The last block is held back, as a copy may have begun within it.
-    last: GainFit,
+    last: ScalarFit,
 }
 
 impl KnownNoise {
-    fn learn(&mut self, block: GainFit, kept: f64) {
+    fn learn(&mut self, block: ScalarFit, kept: f64) {
         let block = std::mem::replace(&mut self.last, block);
         let cover = block.unexplained().max(LEAST_OWN_SHARE * block.primary_energy).max(f64::MIN_POSITIVE);
         self.weighted_product = kept * self.weighted_product + block.product / cover;
@@ -86,7 +86,7 @@ impl KnownNoise {
             && (self.weighted_product - expected).abs() < GAIN_TOLERANCE * expected.abs()
     }
 
-    fn explains(&self, block: GainFit) -> bool {
+    fn explains(&self, block: ScalarFit) -> bool {
         self.has_gain(block.gain()) && block.reference_energy < LEVEL_TOLERANCE * self.peak_energy
     }
 }
@@ -96,7 +96,7 @@ impl KnownNoise {
 struct Pairing {
     noise: KnownNoise,
     /// The block in which the last copy was found.
-    found: GainFit,
+    found: ScalarFit,
     /// How much longer the two must differ for it to have ended. Zero where there is none.
     release_seconds: f64,
     copied_seconds: f64,
@@ -109,7 +109,7 @@ impl Pairing {
 
     #[inline(always)]
     fn hear(&mut self, primary: &[f32; PROBES], reference: &[f32; PROBES], seconds: f64) {
-        let mut block = GainFit::default();
+        let mut block = ScalarFit::default();
         block.add(primary, reference);
         let dither = if self.is_copy() { COPY_SHARE * self.found.primary_energy } else { 0.0 };
         if block.unexplained() > (OWN_SHARE * block.primary_energy).max(OVER_DITHER * dither) {
@@ -126,7 +126,7 @@ impl Pairing {
             && !self.noise.explains(block)
         {
             (self.found, self.release_seconds, self.noise.last) =
-                (block, RELEASE_SECONDS, GainFit::default());
+                (block, RELEASE_SECONDS, ScalarFit::default());
         }
     }
 
@@ -276,7 +276,7 @@ mod tests {
 
     #[test]
     fn the_fit_finds_a_known_gain_and_remainder() {
-        let mut fit = GainFit::default();
+        let mut fit = ScalarFit::default();
         fit.add(&[-1.0, -1.0, 3.0], &[2.0, 2.0, 0.0]);
         assert_eq!((fit.gain(), fit.unexplained()), (-0.5, 9.0));
     }

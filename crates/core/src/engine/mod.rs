@@ -11,8 +11,8 @@ pub use crossfade::Crossfade;
 pub use denormals::flushed;
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
-pub use input_guard::GainFit;
 use input_guard::InputGuard;
+pub use input_guard::ScalarFit;
 pub use output_guard::OutputGuard;
 use unhum_dsp::{history::History, level::peak, ramp::Ramp, simd};
 

@@ -16,13 +16,13 @@ pub const BURST_RISE: f32 = 8.0;
 /// Below this rise a band is quiet.
 pub const QUIET_RISE: f32 = 2.5;
 
-pub struct Band<'a> {
+pub struct BandHistory<'a> {
     pub rows: Vec<&'a [Complex32]>,
     /// Each frame's power over the usual power.
     pub rises: Vec<f32>,
 }
 
-impl<'a> Band<'a> {
+impl<'a> BandHistory<'a> {
     pub fn new(frames: &'a [Frame], band: &Range<usize>, faintest: f32) -> Self {
         let rows: Vec<_> = frames.iter().map(|frame| &frame.bins[band.clone()]).collect();
         let powers: Vec<f32> = rows.iter().map(|row| power(row)).collect();

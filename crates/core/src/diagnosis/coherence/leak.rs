@@ -8,7 +8,7 @@ use unhum_dsp::{
 };
 
 use super::{
-    band::{Band, QUIET_RISE},
+    band::{BandHistory, QUIET_RISE},
     phases::SIGNIFICANCE,
 };
 
@@ -21,21 +21,21 @@ const LEAK_REACH: f64 = 0.3;
 /// Within this share of a frame, a sound reaches both channels at once.
 const AT_ONCE: f64 = 0.006;
 
-pub struct Leak {
+pub struct VoiceLeak {
     /// Unit phasors, summed in each bin.
     sums: Vec<Complex32>,
     /// How many of them each frame gave.
     counts: Vec<f32>,
 }
 
-impl Leak {
+impl VoiceLeak {
     pub fn new(size: usize, frames: usize) -> Self {
         Self { sums: vec![Complex32::ZERO; size / 2 + 1], counts: vec![0.0; frames] }
     }
 
     /// Adds up the phase of the reference against the primary's wanted signal, wherever that stands out.
     /// The wanted signal is what a path learnt in the primary's lulls leaves over.
-    pub fn add(&mut self, heard: &Band, source: &Band, bins: Range<usize>) {
+    pub fn add(&mut self, heard: &BandHistory, source: &BandHistory, bins: Range<usize>) {
         let sums = &mut self.sums[bins];
         let mut fits = vec![(Complex32::ZERO, f32::MIN_POSITIVE, 0.0); sums.len()];
         let mut total_weight = 0.0;

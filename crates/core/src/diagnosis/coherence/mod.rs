@@ -14,8 +14,8 @@ use unhum_dsp::{
 };
 
 use self::{
-    band::{BURST_RISE, Band, FAINTEST_SHARE, QUIET_RISE},
-    leak::Leak,
+    band::{BURST_RISE, BandHistory, FAINTEST_SHARE, QUIET_RISE},
+    leak::VoiceLeak,
     phases::{Agreement, Phases},
 };
 
@@ -70,7 +70,7 @@ impl Relation {
     pub fn measure(primary: &[Frame], reference: &[Frame], size: usize) -> Self {
         let bins = primary[0].bins.len();
         let mut relation = Self::default();
-        let mut leak = Leak::new(size, primary.len());
+        let mut leak = VoiceLeak::new(size, primary.len());
         let [mut all, mut steady, mut lulls, mut bursts, mut own_bursts] =
             [(); 5].map(|()| Agreement::default());
         let bands = widening_bands(bins, 8, 1.3);
@@ -79,8 +79,10 @@ impl Relation {
             (FAINTEST_SHARE * quantile(frames.iter().map(Frame::power), 0.9)).max(f32::MIN_POSITIVE)
         });
         for band in bands {
-            let (heard, source) =
-                (Band::new(primary, &band, faintest[0]), Band::new(reference, &band, faintest[1]));
+            let (heard, source) = (
+                BandHistory::new(primary, &band, faintest[0]),
+                BandHistory::new(reference, &band, faintest[1]),
+            );
             relation.onsets += cell * heard.onsets();
             relation.reference_onsets += cell * source.onsets();
             let [mut whole, mut lull, mut burst, mut own_burst] = [(); 4].map(|()| Phases::new(band.len()));

@@ -8,7 +8,7 @@ use unhum_dsp::{
     level::energy,
 };
 
-use super::{FAINTEST, Glimpse, ReferenceFit, Setting, reference_fit::GAP_QUANTILE, steady_level};
+use super::{FAINTEST, ReferenceFit, RunContext, Snapshot, reference_fit::GAP_QUANTILE, steady_level};
 
 /// What was subtracted may exceed the noise's estimate by this factor before the rest counts as damage.
 const NOISE_MARGIN: f64 = 1.5;
@@ -22,28 +22,29 @@ const LARGEST_EFFECT: f64 = 4.0;
 const VOICE_RISE: f64 = 8.0;
 /// The standard deviations by which a copy of the wanted signal must beat chance.
 const SIGNIFICANCE: f64 = 5.0;
-/// Mutes are sought in so many parts of a glimpse. In shorter ones, a note and the noise cancel by chance.
+/// Mutes are sought in so many parts of a snapshot. In shorter ones, a note and the noise cancel by chance.
 const MUTE_PARTS: usize = 24;
 /// The primary is muted where the output has this many times its power.
 const MUTED_RATIO: f64 = 300.0;
 
-/// The power of the damage in each glimpse, given each band's floor in the primary and in the output.
-pub fn measure(run: &[Glimpse], floors_before: &[f32], floors: &[f32], setting: Setting) -> Vec<f32> {
+/// The power of the damage in each snapshot, given each band's floor in the primary and in the output.
+pub fn measure(run: &[Snapshot], floors_before: &[f32], floors: &[f32], context: RunContext) -> Vec<f32> {
     let copies =
-        setting.bands.iter().enumerate().map(|(band, bins)| voice_subtracted(run, band, bins, floors[band]));
+        context.bands.iter().enumerate().map(|(band, bins)| voice_subtracted(run, band, bins, floors[band]));
     let (copied, variance) = copies.fold((0.0, 0.0), |sums, copy| (sums.0 + copy.0, sums.1 + copy.1));
     let copied = if copied > SIGNIFICANCE * variance.sqrt() { copied } else { 0.0 };
     let wobbles =
-        if setting.share_of_bound == Some(0.0) { wobbles(run, setting.bands) } else { vec![0.0; run.len()] };
-    let by_step = setting
+        if context.share_of_bound == Some(0.0) { wobbles(run, context.bands) } else { vec![0.0; run.len()] };
+    let by_step = context
         .share_of_bound
         .filter(|&share| share > 0.0)
-        .and_then(|share| of_step(run, floors_before, setting.bands, share));
+        .and_then(|share| of_step(run, floors_before, context.bands, share));
     // It falls where the wanted signal is.
-    let output: f32 = run.iter().map(|glimpse| glimpse.output.power()).sum();
+    let output: f32 = run.iter().map(|snapshot| snapshot.output.power()).sum();
     let share = copied.max(by_step.unwrap_or(0.0)) as f32 / output.max(FAINTEST);
-    let damage =
-        |(glimpse, wobble): (&Glimpse, f32)| wobble.max(glimpse.in_mutes).max(share * glimpse.output.power());
+    let damage = |(snapshot, wobble): (&Snapshot, f32)| {
+        wobble.max(snapshot.in_mutes).max(share * snapshot.output.power())
+    };
     run.iter().zip(wobbles).map(damage).collect()
 }
 
@@ -55,22 +56,22 @@ pub fn power_in_mutes(primary: &[f32], output: &[f32]) -> f32 {
     (added.map(|(_, after)| after).sum::<f64>() / primary.len() as f64) as f32
 }
 
-/// The power in each glimpse by which an LMS filter strayed from what it subtracts in the wanted signal's
+/// The power in each snapshot by which an LMS filter strayed from what it subtracts in the wanted signal's
 /// gaps. That is the damage where its step varies too fast to be followed.
-fn wobbles(run: &[Glimpse], bands: &[Range<usize>]) -> Vec<f32> {
+fn wobbles(run: &[Snapshot], bands: &[Range<usize>]) -> Vec<f32> {
     let mut wobbles = vec![0.0; run.len()];
     for (band, bins) in bands.iter().enumerate() {
-        let Some(fit) = ReferenceFit::new(run, |glimpse| &glimpse.subtracted, band, bins) else { break };
-        let source = |glimpse: &Glimpse| glimpse.reference_total().map_or(0.0, |frame| frame.bands[band]);
+        let Some(fit) = ReferenceFit::new(run, |snapshot| &snapshot.subtracted, band, bins) else { break };
+        let source = |snapshot: &Snapshot| snapshot.reference_total().map_or(0.0, |frame| frame.bands[band]);
         let strays: Vec<[f32; 2]> = run
             .iter()
             .zip(fit.unexplained)
-            .map(|(glimpse, stray)| [stray, source(glimpse).max(FAINTEST)])
+            .map(|(snapshot, stray)| [stray, source(snapshot).max(FAINTEST)])
             .collect();
         // One gain to a bin cannot copy a long filter, and what it misses is there in the gaps too.
         let misfit = quantile(strays.iter().map(|[stray, source]| stray / source), GAP_QUANTILE);
-        for ((wobble, [stray, source]), glimpse) in wobbles.iter_mut().zip(strays).zip(run) {
-            let most = LARGEST_EFFECT as f32 * glimpse.output.bands[band];
+        for ((wobble, [stray, source]), snapshot) in wobbles.iter_mut().zip(strays).zip(run) {
+            let most = LARGEST_EFFECT as f32 * snapshot.output.bands[band];
             *wobble += (stray - MISFIT_RIPPLE * misfit * source).max(0.0).min(most);
         }
     }
@@ -82,18 +83,18 @@ fn total<'a>(frames: impl IntoIterator<Item = &'a Frame>, band: usize) -> f64 {
 }
 
 /// The damage that an LMS filter's adapting did. `None` if the reference is silent.
-fn of_step(run: &[Glimpse], floors: &[f32], bands: &[Range<usize>], share_of_bound: f64) -> Option<f64> {
-    let heard = || run.iter().filter_map(|glimpse| Some((glimpse, glimpse.reference_total()?)));
+fn of_step(run: &[Snapshot], floors: &[f32], bands: &[Range<usize>], share_of_bound: f64) -> Option<f64> {
+    let heard = || run.iter().filter_map(|snapshot| Some((snapshot, snapshot.reference_total()?)));
     let reference: Vec<&Frame> = heard().map(|(_, reference)| reference).collect();
     let (harm, count) = (harm_of_step(&reference, bands, share_of_bound)?, reference.len() as f64);
     let damage = |(band, bins): (usize, &Range<usize>)| {
-        let output = total(heard().map(|(glimpse, _)| &glimpse.output), band);
-        let subtracted = total(heard().map(|(glimpse, _)| &glimpse.subtracted), band);
+        let output = total(heard().map(|(snapshot, _)| &snapshot.output), band);
+        let subtracted = total(heard().map(|(snapshot, _)| &snapshot.subtracted), band);
         let source = total(reference.iter().copied(), band);
         // Whatever the step, no more should be subtracted than there was noise.
         let gains = heard()
             .filter(|(_, reference)| f64::from(reference.bands[band]) >= SOUNDING_SHARE * source / count)
-            .map(|(glimpse, reference)| glimpse.primary.bands[band] / reference.bands[band].max(FAINTEST));
+            .map(|(snapshot, reference)| snapshot.primary.bands[band] / reference.bands[band].max(FAINTEST));
         let noise = (f64::from(floors[band]) * count).max(f64::from(steady_level(gains, bins)) * source);
         (output * harm[band]).min(subtracted).max(subtracted - NOISE_MARGIN * noise)
     };
@@ -127,7 +128,7 @@ fn harm_of_step(reference: &[&Frame], bands: &[Range<usize>], share_of_bound: f6
 
 /// The energy of what was subtracted that is a fixed filter of the wanted signal, as it is when that leaks
 /// into the reference. Chance is taken off, and the variance of doing so is given too.
-fn voice_subtracted(run: &[Glimpse], band: usize, bins: &Range<usize>, floor: f32) -> (f64, f64) {
+fn voice_subtracted(run: &[Snapshot], band: usize, bins: &Range<usize>, floor: f32) -> (f64, f64) {
     #[derive(Clone, Default)]
     struct Sums {
         cross: Complex32,
@@ -137,12 +138,12 @@ fn voice_subtracted(run: &[Glimpse], band: usize, bins: &Range<usize>, floor: f3
     if bins.end > run[0].output.bins.len() {
         return (0.0, 0.0);
     }
-    let subtracted = total(run.iter().map(|glimpse| &glimpse.subtracted), band) / run.len() as f64;
+    let subtracted = total(run.iter().map(|snapshot| &snapshot.subtracted), band) / run.len() as f64;
     let loud = ((VOICE_RISE * f64::from(floor)).max(subtracted / 2.0) as f32).max(FAINTEST);
     let mut sums = vec![Sums::default(); bins.len()];
-    // Every other glimpse, since neighbours overlap and so agree by chance.
-    for glimpse in run.iter().step_by(2).filter(|glimpse| glimpse.output.bands[band] > loud) {
-        let cells = glimpse.subtracted.bins[bins.clone()].iter().zip(&glimpse.output.bins[bins.clone()]);
+    // Every other snapshot, since neighbours overlap and so agree by chance.
+    for snapshot in run.iter().step_by(2).filter(|snapshot| snapshot.output.bands[band] > loud) {
+        let cells = snapshot.subtracted.bins[bins.clone()].iter().zip(&snapshot.output.bins[bins.clone()]);
         for (sums, (subtracted, voice)) in sums.iter_mut().zip(cells) {
             let cross = subtracted * voice.conj() / loud;
             sums.cross += cross;

@@ -2,7 +2,7 @@
 //!
 //! Output power would flatter a fast filter, which lowers it by eating the voice, and the floor in the
 //! output's gaps would slight a good one, whose floor is the room or a ringing note. So what was subtracted
-//! is taken as a portrait of the noise, and only what resembles it counts as noise left. To that are added
+//! is taken as a profile of the noise, and only what resembles it counts as noise left. To that are added
 //! lapses, damage, and the error that no canceller could have avoided under so much wanted signal.
 
 mod damage;
@@ -39,34 +39,34 @@ const FAINTEST: f32 = 1e-30;
 
 /// The same stretch of each signal.
 #[derive(Clone)]
-pub struct Glimpse {
+pub struct Snapshot {
     /// The time that it stands for, which is more than its own where few are taken.
     pub seconds: f64,
     /// Only its bands are needed.
     pub primary: Frame,
     /// Needed only to judge an LMS filter.
-    pub references: Option<Arc<ReferenceSpectra>>,
+    pub references: Option<Arc<ReferenceFrames>>,
     pub output: Frame,
     pub subtracted: Frame,
     /// See `power_in_mutes`.
     pub in_mutes: f32,
 }
 
-impl Glimpse {
+impl Snapshot {
     /// The powers of all the references together.
     pub fn reference_total(&self) -> Option<&Frame> {
         self.references.as_ref().map(|spectra| &spectra.total)
     }
 }
 
-/// The references in one glimpse.
-pub struct ReferenceSpectra {
+/// The references in one snapshot.
+pub struct ReferenceFrames {
     /// The bins of each.
     each: Vec<Vec<Complex32>>,
     total: Frame,
 }
 
-impl ReferenceSpectra {
+impl ReferenceFrames {
     pub fn new(frames: Vec<Frame>) -> Self {
         let mut total = Frame { bins: Vec::new(), bands: Vec::new(), offset: 0.0 };
         for frame in &frames {
@@ -78,9 +78,9 @@ impl ReferenceSpectra {
     }
 }
 
-/// What is known of a run beside its glimpses.
+/// What is known of a run beside its snapshots.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct RunContext<'a> {
     pub bands: &'a [Range<usize>],
     /// How many frames the canceller has had to learn from.
     pub learnt_frames: f32,
@@ -88,7 +88,7 @@ pub struct Setting<'a> {
     pub share_of_bound: Option<f64>,
 }
 
-/// Energies, as mean square times seconds. Those of several glimpses add up.
+/// Energies, as mean square times seconds. Those of several snapshots add up.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Depth {
     pub frames: usize,
@@ -107,7 +107,7 @@ pub struct Depth {
 
 /// The spectrum that is subtracted while anything is.
 #[derive(Clone)]
-pub struct Portrait {
+pub struct NoiseProfile {
     bins: Vec<f32>,
     bands: Vec<f32>,
     power: f32,
@@ -117,10 +117,10 @@ pub struct Portrait {
     steady: bool,
 }
 
-impl Portrait {
+impl NoiseProfile {
     /// The `earlier` one stays if next to nothing was subtracted in this run. `None` if nothing ever was.
-    pub fn new(run: &[Glimpse], earlier: Option<&Self>) -> Option<Self> {
-        let powers: Vec<f32> = run.iter().map(|glimpse| glimpse.subtracted.power()).collect();
+    pub fn new(run: &[Snapshot], earlier: Option<&Self>) -> Option<Self> {
+        let powers: Vec<f32> = run.iter().map(|snapshot| snapshot.subtracted.power()).collect();
         let mean = powers.iter().sum::<f32>() / powers.len() as f32;
         if powers.is_empty() || mean <= earlier.map_or(FAINTEST, |old| STOPPED_SHARE.powi(2) * old.power) {
             return earlier.cloned();
@@ -129,7 +129,8 @@ impl Portrait {
         let least = STOPPED_SHARE * quantile(above(STOPPED_SHARE.powi(2) * mean), 0.5);
         let (count, first) = (above(least).count() as f32, &run[0].subtracted);
         let (mut bins, mut bands) = (vec![FAINTEST; first.bins.len()], vec![FAINTEST; first.bands.len()]);
-        for (Glimpse { subtracted, .. }, _) in run.iter().zip(&powers).filter(|(_, power)| **power >= least) {
+        for (Snapshot { subtracted, .. }, _) in run.iter().zip(&powers).filter(|(_, power)| **power >= least)
+        {
             bins.iter_mut()
                 .zip(&subtracted.bins)
                 .skip(1)
@@ -141,41 +142,41 @@ impl Portrait {
         Some(Self { power: bands.iter().sum(), bins, bands, median_power, steady })
     }
 
-    fn has_stopped(&self, glimpse: &Glimpse) -> bool {
-        self.steady && glimpse.subtracted.power() < STOPPED_SHARE * self.power.min(self.median_power)
+    fn has_stopped(&self, snapshot: &Snapshot) -> bool {
+        self.steady && snapshot.subtracted.power() < STOPPED_SHARE * self.power.min(self.median_power)
     }
 }
 
-/// One depth for each glimpse of a run, which must not be empty.
-pub fn measure(run: &[Glimpse], portrait: Option<&Portrait>, setting: Setting) -> Vec<Depth> {
+/// One depth for each snapshot of a run, which must not be empty.
+pub fn measure(run: &[Snapshot], profile: Option<&NoiseProfile>, context: RunContext) -> Vec<Depth> {
     // A mute says nothing of the floor under the sound around it.
-    let least = portrait.map_or(FAINTEST, |portrait| STOPPED_SHARE * portrait.power);
-    let floors = |frame: fn(&Glimpse) -> &Frame| -> Vec<f32> {
-        let sounding = || run.iter().filter(|glimpse| glimpse.primary.power() >= least).map(frame);
+    let least = profile.map_or(FAINTEST, |profile| STOPPED_SHARE * profile.power);
+    let floors = |frame: fn(&Snapshot) -> &Frame| -> Vec<f32> {
+        let sounding = || run.iter().filter(|snapshot| snapshot.primary.power() >= least).map(frame);
         let floor = |(band, bins)| steady_level(sounding().map(|frame: &Frame| frame.bands[band]), bins);
-        setting.bands.iter().enumerate().map(floor).collect()
+        context.bands.iter().enumerate().map(floor).collect()
     };
-    let (floors_before, floors) = (floors(|glimpse| &glimpse.primary), floors(|glimpse| &glimpse.output));
+    let (floors_before, floors) = (floors(|snapshot| &snapshot.primary), floors(|snapshot| &snapshot.output));
     let [floor_before, floor] = [&floors_before, &floors].map(|floors| floors.iter().sum::<f32>());
-    let left = match portrait {
-        Some(portrait) => noise_left(run, portrait, &floors, setting),
+    let left = match profile {
+        Some(profile) => noise_left(run, profile, &floors, context),
         None => vec![[0.0; 2]; run.len()],
     };
-    let damage = damage::measure(run, &floors_before, &floors, setting);
-    let least_subtracted = quantile(run.iter().map(|glimpse| glimpse.subtracted.power()), FLOOR_QUANTILE);
-    let depth = |((glimpse, left), damage): ((&Glimpse, [f32; 2]), f32)| {
+    let damage = damage::measure(run, &floors_before, &floors, context);
+    let least_subtracted = quantile(run.iter().map(|snapshot| snapshot.subtracted.power()), FLOOR_QUANTILE);
+    let depth = |((snapshot, left), damage): ((&Snapshot, [f32; 2]), f32)| {
         let [primary, output, subtracted] =
-            [&glimpse.primary, &glimpse.output, &glimpse.subtracted].map(Frame::power);
+            [&snapshot.primary, &snapshot.output, &snapshot.subtracted].map(Frame::power);
         // Damage that shows in a gap has been seen as noise too.
         let [likely, at_most] = left.map(|left| (left - damage).max(0.0));
         let removed = (subtracted - damage).max(subtracted.min(floor_before).min(least_subtracted));
         // The fall in power tells how what is left lines up with what was removed, but chance sways it too.
         let [least, most] = [-1.0, 1.0].map(|side| (removed.sqrt() + side * likely.sqrt()).powi(2));
         let floor = floor.min(output);
-        let energy = |power: f32| f64::from(power) * glimpse.seconds;
+        let energy = |power: f32| f64::from(power) * snapshot.seconds;
         Depth {
             frames: 1,
-            seconds: glimpse.seconds,
+            seconds: snapshot.seconds,
             output: energy(output),
             subtracted: energy(subtracted),
             noise: energy((primary - output + likely - damage).max(least).min(most)),
@@ -188,45 +189,51 @@ pub fn measure(run: &[Glimpse], portrait: Option<&Portrait>, setting: Setting) -
     run.iter().zip(left).zip(damage).map(depth).collect()
 }
 
-/// The power of the noise that is left in each glimpse: what is likely, and the most that there are signs of.
-fn noise_left(run: &[Glimpse], portrait: &Portrait, floors: &[f32], setting: Setting) -> Vec<[f32; 2]> {
-    let lines = Lines::new(portrait);
+/// The power of the noise that is left in each snapshot: what is likely, and the most that there are signs of.
+fn noise_left(
+    run: &[Snapshot],
+    profile: &NoiseProfile,
+    floors: &[f32],
+    context: RunContext,
+) -> Vec<[f32; 2]> {
+    let lines = Lines::new(profile);
     let on_lines = lines.residue(run);
     let tonal = lines.share > TONAL_SHARE;
     let (broad, steady_share) = match tonal {
         true => (vec![[0.0; 2]; run.len()], 0.0),
-        false => (residue::broadband(run, portrait), residue::steady_share(floors, portrait)),
+        false => (residue::broadband(run, profile), residue::steady_share(floors, profile)),
     };
-    let room = |glimpse: &Glimpse| match tonal {
-        true => lines.room(glimpse),
-        false => residue::room(&glimpse.output.bands, &portrait.bands),
+    let room = |snapshot: &Snapshot| match tonal {
+        true => lines.room(snapshot),
+        false => residue::room(&snapshot.output.bands, &profile.bands),
     };
-    let missed = residue::missed(run, portrait, room);
-    let dropped = residue::dropped(run, portrait);
-    let unlearnt = residue::unlearnt(run, setting.bands, floors);
-    let unseen_share = unavoidable_share(run, setting.learnt_frames);
-    let left = |(index, glimpse): (usize, &Glimpse)| {
-        let subtracted = glimpse.subtracted.power();
+    let missed = residue::missed(run, profile, room);
+    let dropped = residue::dropped(run, profile);
+    let unlearnt = residue::unlearnt(run, context.bands, floors);
+    let unseen_share = unavoidable_share(run, context.learnt_frames);
+    let left = |(index, snapshot): (usize, &Snapshot)| {
+        let subtracted = snapshot.subtracted.power();
         // A floor says nothing of what is left under a burst.
-        let steady = steady_share * subtracted.min(portrait.power);
+        let steady = steady_share * subtracted.min(profile.power);
         let seen = on_lines[index].max(missed[index]).max(dropped[index]).max(unlearnt[index]).max(steady);
-        broad[index].map(|broad| seen.max(broad).min(glimpse.output.power()) + unseen_share * subtracted)
+        broad[index].map(|broad| seen.max(broad).min(snapshot.output.power()) + unseen_share * subtracted)
     };
     run.iter().enumerate().map(left).collect()
 }
 
 /// The share of the noise that hides under the wanted signal however well a canceller learns: the
 /// Cramér–Rao bound on each bin's gain, `1 / Σ |subtracted|² / |output|²`.
-fn unavoidable_share(run: &[Glimpse], learnt_frames: f32) -> f32 {
+fn unavoidable_share(run: &[Snapshot], learnt_frames: f32) -> f32 {
     let bins = run[0].output.bins.len();
     let (mut error, mut total, mut covers) = (0.0, FAINTEST, Vec::new());
     for bin in 1..bins - 1 {
         covers.clear();
-        covers.extend(run.iter().map(|glimpse| bands::power(&glimpse.output.bins[bin - 1..=bin + 1]) / 3.0));
+        covers
+            .extend(run.iter().map(|snapshot| bands::power(&snapshot.output.bins[bin - 1..=bin + 1]) / 3.0));
         let trusted = quantile(covers.iter().copied(), TRUSTED_QUANTILE).max(FAINTEST);
         let (mut information, mut power) = (0.0, 0.0);
-        for (glimpse, cover) in run.iter().zip(&covers) {
-            let subtracted = glimpse.subtracted.bins[bin].norm_sqr();
+        for (snapshot, cover) in run.iter().zip(&covers) {
+            let subtracted = snapshot.subtracted.bins[bin].norm_sqr();
             information += subtracted / cover.max(trusted);
             power += subtracted;
         }

@@ -10,7 +10,7 @@ use unhum_dsp::{
     fft::Complex32,
 };
 
-use super::{FAINTEST, Glimpse};
+use super::{FAINTEST, Snapshot};
 
 /// The output is in a gap for at least this share of the time.
 pub const GAP_QUANTILE: f64 = 0.15;
@@ -19,7 +19,7 @@ const CHANCE_MARGIN: f32 = 2.5;
 /// A reference that adds less than this share of its power to those before it adds only rounding.
 const NEW_SHARE: f32 = 1e-6;
 
-/// Powers, one for each glimpse.
+/// Powers, one for each snapshot.
 pub struct ReferenceFit {
     /// What the references explain beyond chance.
     pub explained: Vec<f32>,
@@ -28,25 +28,27 @@ pub struct ReferenceFit {
 }
 
 impl ReferenceFit {
-    /// `None` if a glimpse lacks the references, or the band's phases are not kept.
+    /// `None` if a snapshot lacks the references, or the band's phases are not kept.
     pub fn new(
-        run: &[Glimpse],
-        signal: fn(&Glimpse) -> &Frame,
+        run: &[Snapshot],
+        signal: fn(&Snapshot) -> &Frame,
         band: usize,
         bins: &Range<usize>,
     ) -> Option<Self> {
         let heard: Vec<_> =
-            run.iter().map(|glimpse| Some(&glimpse.references.as_ref()?.each)).collect::<Option<_>>()?;
+            run.iter().map(|snapshot| Some(&snapshot.references.as_ref()?.each)).collect::<Option<_>>()?;
         heard[0].first()?.get(bins.clone())?;
-        let gap = quantile(run.iter().map(|glimpse| glimpse.output.bands[band]), GAP_QUANTILE).max(FAINTEST);
-        let weights: Vec<f32> = run.iter().map(|glimpse| gap / glimpse.output.bands[band].max(gap)).collect();
+        let gap =
+            quantile(run.iter().map(|snapshot| snapshot.output.bands[band]), GAP_QUANTILE).max(FAINTEST);
+        let weights: Vec<f32> =
+            run.iter().map(|snapshot| gap / snapshot.output.bands[band].max(gap)).collect();
         let mut fit = Self { explained: vec![0.0; run.len()], unexplained: vec![0.0; run.len()] };
         let (mut sources, mut left) = (Vec::new(), Vec::new());
         for bin in bins.clone() {
             sources.clear();
             (0..heard[0].len()).for_each(|index| sources.extend(heard.iter().map(|each| each[index][bin])));
             left.clear();
-            left.extend(run.iter().map(|glimpse| signal(glimpse).bins[bin]));
+            left.extend(run.iter().map(|snapshot| signal(snapshot).bins[bin]));
             fit.add_bin(&mut sources, &mut left, &weights);
         }
         fit.explained.iter_mut().for_each(|power| *power = power.max(0.0));

@@ -2,7 +2,7 @@
 
 use unhum_dsp::{bands::Frame, level::decibels};
 
-use super::{Channel, Monitor, Timeline, verdict, verdict::Signs};
+use super::{Monitor, Timeline, WatchedPrimary, verdict, verdict::WiringSigns};
 use crate::{
     Fault, Input,
     diagnosis::{coherence::Relation, depth::Depth},
@@ -28,7 +28,7 @@ impl Monitor {
         let depth = timeline.total();
         let step = self
             .fixed_step()
-            .and_then(|step| verdict::step_too_large(depth, step, self.gauge.share_of_bound()?));
+            .and_then(|step| verdict::step_too_large(depth, step, self.meter.share_of_bound()?));
         let count = self.channels.len();
         let primaries = self
             .channels
@@ -70,7 +70,7 @@ impl Monitor {
     }
 
     /// The signs against one reference of each channel that has any.
-    fn judged(&self, reference: usize) -> impl Iterator<Item = Signs> {
+    fn judged(&self, reference: usize) -> impl Iterator<Item = WiringSigns> {
         let signs = self.channels.iter().map(move |channel| {
             let mut signs = channel.past_signs[reference];
             signs += self.signs(channel, reference, self.kept());
@@ -88,7 +88,7 @@ impl Monitor {
     /// One fault can look like another, so only the likeliest is named for each reference.
     fn wiring_faults(&self, depth: Depth) -> Vec<Fault> {
         let count = self.references.len();
-        let mut heard: Vec<(usize, Vec<Signs>)> =
+        let mut heard: Vec<(usize, Vec<WiringSigns>)> =
             (0..count).map(|index| (index, self.judged(index).collect())).collect();
         heard.retain(|(_, judged)| !judged.is_empty());
         let all = || heard.iter().flat_map(|(_, judged)| judged);
@@ -102,11 +102,11 @@ impl Monitor {
         heard.iter().filter_map(|(index, judged)| self.wiring_fault(*index, judged, depth)).collect()
     }
 
-    fn wiring_fault(&self, index: usize, judged: &[Signs], depth: Depth) -> Option<Fault> {
+    fn wiring_fault(&self, index: usize, judged: &[WiringSigns], depth: Depth) -> Option<Fault> {
         let reference = self.named(index);
-        if judged.iter().all(Signs::is_swapped) {
+        if judged.iter().all(WiringSigns::is_swapped) {
             Some(Fault::Swapped { reference })
-        } else if judged.iter().any(Signs::leaks) {
+        } else if judged.iter().any(WiringSigns::leaks) {
             Some(Fault::ReferenceLeak { reference })
         } else if self.is_lms() && depth.subtracted - depth.damage < IDLE_SHARE * depth.background {
             let reach = self.settings.taps_at(self.format.rate_hz) as f64 / f64::from(self.format.rate_hz);
@@ -120,14 +120,14 @@ impl Monitor {
     }
 
     /// What the oldest `count` frames show of the wiring.
-    pub(super) fn signs(&self, channel: &Channel, reference: usize, count: usize) -> Signs {
+    pub(super) fn signs(&self, channel: &WatchedPrimary, reference: usize, count: usize) -> WiringSigns {
         let [primary, source] =
             [&channel.primary, &self.references[reference]].map(|input| &input.frames[..count]);
         let sounds = |frames: &[Frame]| frames.iter().filter(|frame| frame.power() > 0.0).count();
         if sounds(primary).min(sounds(source)) < JUDGED_FRAMES {
-            return Signs::default();
+            return WiringSigns::default();
         }
-        let mut signs = Signs::new(Relation::measure(primary, source, self.analyser.size()), count);
+        let mut signs = WiringSigns::new(Relation::measure(primary, source, self.analyser.size()), count);
         if signs.related + channel.past_signs[reference].related == 0
             && self.lag_seconds(channel, reference).is_some()
         {
@@ -136,11 +136,11 @@ impl Monitor {
         signs
     }
 
-    fn lag_seconds(&self, channel: &Channel, reference: usize) -> Option<f64> {
+    fn lag_seconds(&self, channel: &WatchedPrimary, reference: usize) -> Option<f64> {
         channel.primary.low_band.lag_behind(&self.references[reference].low_band)
     }
 }
 
-fn is_unrelated(signs: &Signs) -> bool {
+fn is_unrelated(signs: &WiringSigns) -> bool {
     signs.related == 0 && signs.frames >= UNRELATED_FRAMES
 }

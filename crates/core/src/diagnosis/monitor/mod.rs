@@ -2,8 +2,8 @@
 //! stays off the audio thread, but its memory does not grow with the length of the run.
 
 mod clipping;
+mod depth_meter;
 mod footprint;
-mod gauge;
 mod judge;
 mod recent;
 mod removed;
@@ -13,7 +13,7 @@ mod timeline;
 mod verdict;
 mod worth;
 
-pub use recent::Band;
+pub use recent::SpectrumPoint;
 pub use removed::Removed;
 pub use timeline::{Lapse, Timeline};
 use unhum_dsp::{
@@ -24,8 +24,8 @@ pub use worth::{Idleness, Worth};
 
 use self::{
     clipping::Clipping,
-    gauge::{Adaptation, Gauge},
-    verdict::Signs,
+    depth_meter::{Adaptation, DepthMeter},
+    verdict::WiringSigns,
 };
 use crate::{
     Algorithm, Settings,
@@ -55,16 +55,16 @@ pub struct Monitor {
     /// Varies the gaps, so that no tone can keep step with them.
     jitter: fastrand::Rng,
     gap_frames: usize,
-    references: Vec<Input>,
-    channels: Vec<Channel>,
+    references: Vec<WatchedSignal>,
+    channels: Vec<WatchedPrimary>,
     spectrum: Vec<Complex32>,
     settings: Settings,
     findings: Findings,
-    gauge: Gauge,
+    meter: DepthMeter,
 }
 
 #[derive(Clone)]
-struct Input {
+struct WatchedSignal {
     pending: Vec<f32>,
     frames: Vec<Frame>,
     clipping: Clipping,
@@ -73,25 +73,27 @@ struct Input {
 }
 
 #[derive(Clone)]
-struct Channel {
-    primary: Input,
+struct WatchedPrimary {
+    primary: WatchedSignal,
     /// Against each reference.
-    past_signs: Vec<Signs>,
+    past_signs: Vec<WiringSigns>,
 }
 
 impl Monitor {
     /// Looks at nearly all the audio.
     pub fn new(format: StreamFormat) -> Self {
         let low_band = LowBand::new(format.rate_hz);
-        let input = Input {
+        let input = WatchedSignal {
             pending: Vec::new(),
             frames: Vec::new(),
             clipping: Clipping::default(),
             low_band,
             has_sounded: false,
         };
-        let channel =
-            Channel { primary: input.clone(), past_signs: vec![Signs::default(); format.references] };
+        let channel = WatchedPrimary {
+            primary: input.clone(),
+            past_signs: vec![WiringSigns::default(); format.references],
+        };
         Self {
             format,
             analyser: Analyser::new(format.rate_hz, FRAME_SECONDS),
@@ -104,7 +106,7 @@ impl Monitor {
             spectrum: Vec::new(),
             settings: Settings::default(),
             findings: Findings::default(),
-            gauge: Gauge::new(format, false),
+            meter: DepthMeter::new(format, false),
         }
     }
 
@@ -114,14 +116,14 @@ impl Monitor {
         let monitor = Self::new(format);
         let enough = SPARSE_FRAMES * monitor.analyser.size() as u64;
         let stride = total_frames.map_or(1, |frames| (frames / enough).clamp(1, SPARSEST_STRIDE));
-        Self { stride: stride as usize, thins_out: true, gauge: Gauge::new(format, true), ..monitor }
+        Self { stride: stride as usize, thins_out: true, meter: DepthMeter::new(format, true), ..monitor }
     }
 
     /// Tells the monitor which canceller it is watching. Call it before the first block, and now and then.
     pub fn follow(&mut self, settings: &Settings, findings: &Findings) {
         (self.settings, self.findings) = (*settings, *findings);
         let half_step = self.fixed_step().unwrap_or(0.0) / 2.0;
-        self.gauge.adaptation = match settings.algorithm {
+        self.meter.adaptation = match settings.algorithm {
             Algorithm::Auto => Adaptation::Auto,
             Algorithm::Lms => Adaptation::Lms(half_step * settings.taps_at(self.format.rate_hz) as f64),
             Algorithm::Nlms => Adaptation::Nlms(half_step),
@@ -132,7 +134,7 @@ impl Monitor {
     /// after another. Where the format has no reference, `references` is ignored.
     pub fn push(&mut self, primaries: &[f32], references: &[f32], outputs: &[f32]) {
         let length = primaries.len() / self.format.primaries;
-        self.gauge.push(primaries, references, outputs);
+        self.meter.push(primaries, references, outputs);
         let mut done = 0;
         while done < length {
             let skipped = self.gap_frames.min(length - done);
@@ -157,12 +159,13 @@ impl Monitor {
 
     /// Says that the recording has ended.
     pub fn finish(&mut self) {
-        self.gauge.finish();
+        self.meter.finish();
     }
 
     fn take_frame(&mut self) {
         // Digital silence says nothing of the floor under the sound around it.
-        let is_silent = |channel: &Channel| channel.primary.pending.iter().all(|&sample| sample == 0.0);
+        let is_silent =
+            |channel: &WatchedPrimary| channel.primary.pending.iter().all(|&sample| sample == 0.0);
         let wanted = self.format.has_reference() && !self.channels.iter().all(is_silent);
         for input in self.channels.iter_mut().map(|channel| &mut channel.primary).chain(&mut self.references)
         {
@@ -215,7 +218,7 @@ impl Monitor {
 
     /// The depth since the start, as the mean of the channels. This takes a few milliseconds.
     pub fn timeline(&self) -> Timeline {
-        self.gauge.timeline()
+        self.meter.timeline()
     }
 
     /// The noise removed since the start.
@@ -224,7 +227,7 @@ impl Monitor {
     }
 }
 
-impl Input {
+impl WatchedSignal {
     /// The first `skipped` samples belong to no frame.
     fn push(&mut self, samples: &[f32], skipped: usize, listening: bool) {
         self.clipping.push(samples);

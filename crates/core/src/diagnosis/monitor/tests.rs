@@ -360,7 +360,7 @@ fn memory_is_bounded_and_blocks_do_not_matter() {
         let [primary, reference, output] =
             [&scene.primary, &scene.reference, &scene.wanted].map(|audio| &audio[start..][..100]);
         monitor.push(primary, reference, output);
-        assert!(monitor.kept() < RUN_FRAMES + SPARE_FRAMES && monitor.gauge.glimpses().len() < RUN_FRAMES);
+        assert!(monitor.kept() < RUN_FRAMES + SPARE_FRAMES && monitor.meter.snapshots().len() < RUN_FRAMES);
     }
     assert_eq!(monitor.removed(), watch(&scene, &scene.wanted).removed());
 }

@@ -32,7 +32,7 @@ const SLIGHT_DAMAGE: f64 = 0.005;
 
 /// How many frames showed each sign.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Signs {
+pub struct WiringSigns {
     /// The frames judged: those of runs in which neither channel was silent.
     pub frames: usize,
     pub related: usize,
@@ -46,7 +46,7 @@ pub struct Signs {
     pub sound: usize,
 }
 
-impl Signs {
+impl WiringSigns {
     pub fn new(relation: Relation, frames: usize) -> Self {
         let steady_primary =
             relation.reference_bursts > relation.bursts.max(SWAPPED_RATIO * relation.primary_bursts);
@@ -83,7 +83,7 @@ impl Signs {
     }
 }
 
-impl AddAssign for Signs {
+impl AddAssign for WiringSigns {
     fn add_assign(&mut self, other: Self) {
         self.frames += other.frames;
         self.related += other.related;

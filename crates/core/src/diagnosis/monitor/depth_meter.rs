@@ -12,16 +12,16 @@ use crate::{
     canceller::StreamFormat,
     diagnosis::{
         depth,
-        depth::{Depth, Glimpse, Portrait, ReferenceSpectra, Setting},
+        depth::{Depth, NoiseProfile, ReferenceFrames, RunContext, Snapshot},
     },
 };
 
 /// Frames are at least this long, to show the troughs between the harmonics of hum. Longer ones miss pauses.
 const FRAME_SECONDS: f64 = 0.1;
-/// Glimpses are judged this many at a time, with `AHEAD_GLIMPSES` more to show what came next.
-const RUN_GLIMPSES: usize = 192;
-const AHEAD_GLIMPSES: usize = 48;
-/// A sparse gauge lets this share of the time so far pass between glimpses, since filters learn at the start.
+/// Snapshots are judged this many at a time, with `AHEAD_SNAPSHOTS` more to show what came next.
+const RUN_SNAPSHOTS: usize = 192;
+const AHEAD_SNAPSHOTS: usize = 48;
+/// A sparse meter lets this share of the time so far pass between snapshots, since filters learn at the start.
 const SPARSE_SHARE: f64 = 0.08;
 /// But it takes at least one frame in so many.
 const SPARSEST_STRIDE: usize = 16;
@@ -40,37 +40,41 @@ pub enum Adaptation {
     Nlms(f64),
 }
 
-pub struct Gauge {
+pub struct DepthMeter {
     format: StreamFormat,
     pub analyser: Analyser,
     pub adaptation: Adaptation,
     sparse: bool,
     pushed_frames: u64,
-    /// From the last glimpse to the next, and the part of that which is yet to be skipped.
+    /// From the last snapshot to the next, and the part of that which is yet to be skipped.
     hop_frames: usize,
     gap_frames: usize,
     references: Vec<Vec<f32>>,
-    channels: Vec<Channel>,
+    channels: Vec<MeteredChannel>,
     spectra: [Vec<Complex32>; 2],
-    /// Of the glimpses that are no longer kept.
+    /// Of the snapshots that are no longer kept.
     past: Timeline,
 }
 
 #[derive(Clone)]
-struct Channel {
+struct MeteredChannel {
     primary: Vec<f32>,
     output: Vec<f32>,
-    glimpses: Vec<Glimpse>,
-    portrait: Option<Portrait>,
+    snapshots: Vec<Snapshot>,
+    profile: Option<NoiseProfile>,
 }
 
-impl Gauge {
+impl DepthMeter {
     pub fn new(format: StreamFormat, sparse: bool) -> Self {
         let analyser = Analyser::at_least(format.rate_hz, FRAME_SECONDS);
         // The first frame is centred on the first sample, where a window's edge would hide a lapse.
         let lead = vec![0.0; analyser.size() / 2];
-        let channel =
-            Channel { primary: lead.clone(), output: lead.clone(), glimpses: Vec::new(), portrait: None };
+        let channel = MeteredChannel {
+            primary: lead.clone(),
+            output: lead.clone(),
+            snapshots: Vec::new(),
+            profile: None,
+        };
         Self {
             format,
             analyser,
@@ -103,7 +107,7 @@ impl Gauge {
             self.gap_frames -= skipped;
             self.pushed_frames += (part.end - done) as u64;
             if part.len() == missing {
-                self.take_glimpse();
+                self.take_snapshot();
             }
             done = part.end;
         }
@@ -130,7 +134,7 @@ impl Gauge {
         }
     }
 
-    fn take_glimpse(&mut self) {
+    fn take_snapshot(&mut self) {
         let size = self.analyser.size();
         let sparse_hop = if self.sparse { (SPARSE_SHARE * self.pushed_frames as f64) as usize } else { 0 };
         let hop_frames = sparse_hop.clamp(size / 2, SPARSEST_STRIDE * size);
@@ -140,7 +144,7 @@ impl Gauge {
         let (analyser, [primary, output]) = (&mut self.analyser, &mut self.spectra);
         let references = (!matches!(self.adaptation, Adaptation::Auto)).then(|| {
             let frames = self.references.iter().map(|pending| analyser.finite_frame(pending, primary));
-            Arc::new(ReferenceSpectra::new(frames.collect()))
+            Arc::new(ReferenceFrames::new(frames.collect()))
         });
         for pending in &mut self.references {
             pending.drain(..hop_frames.min(size));
@@ -156,7 +160,7 @@ impl Gauge {
                     },
                 );
             primary.iter_mut().zip(&*output).for_each(|(primary, output)| *primary -= output);
-            channel.glimpses.push(Glimpse {
+            channel.snapshots.push(Snapshot {
                 seconds,
                 primary: Frame { bins: Vec::new(), ..before },
                 references: references.clone(),
@@ -165,37 +169,37 @@ impl Gauge {
                 in_mutes,
             });
         }
-        if self.glimpses().len() == RUN_GLIMPSES + AHEAD_GLIMPSES {
+        if self.snapshots().len() == RUN_SNAPSHOTS + AHEAD_SNAPSHOTS {
             self.retire_run();
         }
     }
 
-    /// Keeps only the conclusions of the oldest glimpses. Until something is subtracted there is no telling
+    /// Keeps only the conclusions of the oldest snapshots. Until something is subtracted there is no telling
     /// whether noise was missed, so they are only thinned.
     fn retire_run(&mut self) {
         for channel in &mut self.channels {
-            channel.portrait = Portrait::new(&channel.glimpses, channel.portrait.as_ref());
+            channel.profile = NoiseProfile::new(&channel.snapshots, channel.profile.as_ref());
         }
-        if self.channels.iter().all(|channel| channel.portrait.is_none()) {
-            for Channel { glimpses, .. } in &mut self.channels {
-                let merged = |four: &[Glimpse]| Glimpse {
-                    seconds: four.iter().map(|glimpse| glimpse.seconds).sum(),
+        if self.channels.iter().all(|channel| channel.profile.is_none()) {
+            for MeteredChannel { snapshots, .. } in &mut self.channels {
+                let merged = |four: &[Snapshot]| Snapshot {
+                    seconds: four.iter().map(|snapshot| snapshot.seconds).sum(),
                     ..four[0].clone()
                 };
-                let thinned: Vec<_> = glimpses[..RUN_GLIMPSES].chunks(4).map(merged).collect();
-                glimpses.splice(..RUN_GLIMPSES, thinned);
+                let thinned: Vec<_> = snapshots[..RUN_SNAPSHOTS].chunks(4).map(merged).collect();
+                snapshots.splice(..RUN_SNAPSHOTS, thinned);
             }
             return;
         }
-        self.latest(usize::MAX)[..RUN_GLIMPSES].iter().for_each(|&depth| self.past.push(depth));
+        self.latest(usize::MAX)[..RUN_SNAPSHOTS].iter().for_each(|&depth| self.past.push(depth));
         for channel in &mut self.channels {
-            channel.glimpses.drain(..RUN_GLIMPSES);
+            channel.snapshots.drain(..RUN_SNAPSHOTS);
         }
     }
 
     /// Those of the first channel that are kept.
-    pub fn glimpses(&self) -> &[Glimpse] {
-        &self.channels[0].glimpses
+    pub fn snapshots(&self) -> &[Snapshot] {
+        &self.channels[0].snapshots
     }
 
     /// An LMS filter's fixed step over its bound, or 0 where the step varies.
@@ -204,27 +208,27 @@ impl Gauge {
             Adaptation::Auto => None,
             Adaptation::Nlms(share) => Some(share),
             Adaptation::Lms(share) => {
-                let frames = || self.glimpses().iter().filter_map(Glimpse::reference_total);
+                let frames = || self.snapshots().iter().filter_map(Snapshot::reference_total);
                 let squares: f64 = frames().map(|frame| f64::from(frame.power() + frame.offset)).sum();
                 Some(share * squares / frames().count().max(1) as f64)
             }
         }
     }
 
-    /// The depth of each of the last `count` glimpses that are kept, as the mean of the channels.
+    /// The depth of each of the last `count` snapshots that are kept, as the mean of the channels.
     pub fn latest(&self, count: usize) -> Vec<Depth> {
-        let first = self.glimpses().len().saturating_sub(count);
+        let first = self.snapshots().len().saturating_sub(count);
         let learnt_frames = (self.pushed_frames as f64).min(MEMORY_SECONDS * f64::from(self.format.rate_hz));
-        let setting = Setting {
+        let context = RunContext {
             bands: self.analyser.bands(),
             learnt_frames: (learnt_frames / (self.analyser.size() / 2) as f64) as f32,
             share_of_bound: self.share_of_bound(),
         };
-        let mut depths = vec![Depth::default(); self.glimpses().len() - first];
-        for channel in self.channels.iter().filter(|channel| channel.glimpses.len() > first) {
-            let run = &channel.glimpses[first..];
-            let portrait = Portrait::new(run, channel.portrait.as_ref());
-            for (sum, depth) in depths.iter_mut().zip(depth::measure(run, portrait.as_ref(), setting)) {
+        let mut depths = vec![Depth::default(); self.snapshots().len() - first];
+        for channel in self.channels.iter().filter(|channel| channel.snapshots.len() > first) {
+            let run = &channel.snapshots[first..];
+            let profile = NoiseProfile::new(run, channel.profile.as_ref());
+            for (sum, depth) in depths.iter_mut().zip(depth::measure(run, profile.as_ref(), context)) {
                 *sum += depth.scaled((self.format.primaries as f64).recip());
                 sum.frames = 1;
             }

@@ -3,12 +3,12 @@
 use unhum_core::{
     Algorithm, Result,
     diagnosis::resemblance::{Resemblance, lag_frames},
-    engine::GainFit,
+    engine::ScalarFit,
 };
 use unhum_dsp::{bands::quantile, level::energy};
 use unhum_offline::Recording;
 
-use super::take::{Input, Take};
+use super::take::{InputFile, OpenTake};
 
 /// A copy has less than this share of its power that the reference does not explain.
 const UNEXPLAINED_SHARE: f64 = 1e-3;
@@ -23,7 +23,7 @@ const MOST_SEARCHED_FRAMES: u64 = 1 << 23;
 const STEADY_RATIO: f32 = 2.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Twin {
+pub enum CopyKind {
     /// At another level, inverted, moved, equalised or coded anew.
     Altered,
     Exact,
@@ -32,15 +32,15 @@ pub enum Twin {
 /// Whatever they hold, two signals are copies if one is a multiple of the other to within rounding. Speech
 /// and music are copies if they merely resemble each other.
 #[derive(Clone)]
-pub struct Likeness {
-    multiple: Multiple,
+pub struct CopyCheck {
+    multiple: ScaledCopy,
     resemblance: Resemblance,
     is_stream: bool,
 }
 
-impl Likeness {
+impl CopyCheck {
     /// For one primary and one reference. A take that can seek is searched for a resemblance now.
-    pub fn new(take: &Take, channel: usize, source: usize) -> Result<Self> {
+    pub fn new(take: &OpenTake, channel: usize, source: usize) -> Result<Self> {
         let (mut resemblance, is_stream) =
             (Resemblance::new(take.format().rate_hz), take.known_frames().is_none());
         if !is_stream {
@@ -59,7 +59,7 @@ impl Likeness {
             }
             resemblance.finish();
         }
-        Ok(Self { multiple: Multiple::new(take), resemblance, is_stream })
+        Ok(Self { multiple: ScaledCopy::new(take), resemblance, is_stream })
     }
 
     /// Takes in the next block, of which `reference` may cover only the start.
@@ -82,17 +82,17 @@ impl Likeness {
 
     /// Whether they are one steady sound at two levels, which is an exercise for a textbook filter and no programme.
     pub fn is_exercise(&self) -> bool {
-        self.twin() == Some(Twin::Altered) && !self.resemblance.is_copy()
+        self.copy_kind() == Some(CopyKind::Altered) && !self.resemblance.is_copy()
     }
 
-    pub fn twin(&self) -> Option<Twin> {
-        let multiple = self.multiple.twin().filter(|_| !self.resemblance.is_distinct());
-        multiple.or(self.resemblance.is_copy().then_some(Twin::Altered))
+    pub fn copy_kind(&self) -> Option<CopyKind> {
+        let multiple = self.multiple.copy_kind().filter(|_| !self.resemblance.is_distinct());
+        multiple.or(self.resemblance.is_copy().then_some(CopyKind::Altered))
     }
 }
 
 /// How many frames after the reference the primary repeats it in the middle of the take, or 0.
-fn far_lag(take: &Take, channel: usize, source: usize) -> Result<i64> {
+fn far_lag(take: &OpenTake, channel: usize, source: usize) -> Result<i64> {
     let (rate_hz, frames) = (take.format().rate_hz, take.frames().max(take.reference_frames()));
     let searched = frames.min(SEARCHED_SECONDS * u64::from(rate_hz)).min(MOST_SEARCHED_FRAMES);
     let start = (take.frames().min(take.reference_frames()).saturating_sub(searched) / 2) as i64;
@@ -109,17 +109,17 @@ fn far_lag(take: &Take, channel: usize, source: usize) -> Result<i64> {
 
 /// Sums over the frames that both signals have, which stop once these have plainly differed.
 #[derive(Clone, Default)]
-struct Multiple {
-    fit: GainFit,
+struct ScaledCopy {
+    fit: ScalarFit,
     frames: f64,
     /// What a copy may leave unexplained: so much power, and such a share of its own.
     dither_power: f64,
     share: f64,
 }
 
-impl Multiple {
-    fn new(take: &Take) -> Self {
-        let step = |input: &Input| input.source.layout.encoding.resolution();
+impl ScaledCopy {
+    fn new(take: &OpenTake) -> Self {
+        let step = |input: &InputFile| input.source.layout.encoding.resolution();
         let coarser = step(&take.primary).max(step(take.reference_input()));
         // Resampling loses the top of the band.
         let share = if take.resampled_from_hz.is_some() { UNEXPLAINED_SHARE } else { ROUNDING_SHARE };
@@ -141,10 +141,14 @@ impl Multiple {
     }
 
     /// Silence is a copy of nothing.
-    fn twin(&self) -> Option<Twin> {
+    fn copy_kind(&self) -> Option<CopyKind> {
         let is_copy = self.is_open() && self.fit.unexplained() < UNEXPLAINED_SHARE * self.fit.primary_energy;
         is_copy.then(|| {
-            if (self.fit.gain() - 1.0).powi(2) < UNEXPLAINED_SHARE { Twin::Exact } else { Twin::Altered }
+            if (self.fit.gain() - 1.0).powi(2) < UNEXPLAINED_SHARE {
+                CopyKind::Exact
+            } else {
+                CopyKind::Altered
+            }
         })
     }
 }
