@@ -56,24 +56,43 @@ impl ReferenceFit {
     }
 
     /// `sources` holds one reference after another, each as long as `signal`. Both are used up.
-    fn add_bin(&mut self, mut sources: &mut [Complex32], signal: &mut [Complex32], weights: &[f32]) {
-        while let Some((source, later)) = sources.split_at_mut_checked(signal.len()) {
-            let (gain, chance) = regression(signal, source, weights);
-            for ((explained, own), source) in self.explained.iter_mut().zip(&mut *signal).zip(&*source) {
-                *explained += (gain.norm_sqr() - CHANCE_MARGIN * chance) * source.norm_sqr();
-                *own -= gain * source;
-            }
-            for other in later.chunks_mut(signal.len()) {
-                let (before, (gain, _)) = (power(other), regression(other, source, weights));
-                other.iter_mut().zip(&*source).for_each(|(other, source)| *other -= gain * source);
-                if power(other) < NEW_SHARE * before {
-                    other.fill(Complex32::ZERO);
-                }
-            }
-            sources = later;
+    fn add_bin(&mut self, sources: &mut [Complex32], signal: &mut [Complex32], weights: &[f32]) {
+        let count = signal.len();
+        orthogonalise(sources, weights);
+        let gains: Vec<_> =
+            sources.chunks(count).map(|source| regression(signal, source, weights).0).collect();
+        for (source, gain) in sources.chunks(count).zip(&gains) {
+            add_multiple(signal, source, -gain);
         }
-        self.unexplained.iter_mut().zip(signal).for_each(|(power, own)| *power += own.norm_sqr());
+        self.unexplained.iter_mut().zip(&*signal).for_each(|(power, left)| *power += left.norm_sqr());
+        // What the other references explain is no part of the chance for this one.
+        for (source, &gain) in sources.chunks(count).zip(&gains) {
+            add_multiple(signal, source, gain);
+            let sure = gain.norm_sqr() - CHANCE_MARGIN * regression(signal, source, weights).1;
+            self.explained
+                .iter_mut()
+                .zip(source)
+                .for_each(|(power, source)| *power += sure * source.norm_sqr());
+            add_multiple(signal, source, -gain);
+        }
     }
+}
+
+fn orthogonalise(mut sources: &mut [Complex32], weights: &[f32]) {
+    while let Some((source, later)) = sources.split_at_mut_checked(weights.len()) {
+        for other in later.chunks_mut(weights.len()) {
+            let (before, (gain, _)) = (power(other), regression(other, source, weights));
+            add_multiple(other, source, -gain);
+            if power(other) < NEW_SHARE * before {
+                other.fill(Complex32::ZERO);
+            }
+        }
+        sources = later;
+    }
+}
+
+fn add_multiple(signal: &mut [Complex32], source: &[Complex32], gain: Complex32) {
+    signal.iter_mut().zip(source).for_each(|(own, source)| *own += gain * source);
 }
 
 /// The gain from `source` to `signal`, and the power that it would have by chance.
