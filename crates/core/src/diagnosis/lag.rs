@@ -66,3 +66,26 @@ impl LowBand {
         significant_lag(heard, source).map(|lag| lag as f64 / self.rate_hz)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, delayed, sum};
+
+    use super::*;
+
+    #[test]
+    fn a_noise_under_a_voice_is_found_a_second_away_in_any_blocks_and_another_is_not() {
+        let take = Take::new(1, 48_000, 6.0);
+        let low_band = |samples: &[f32], block| {
+            let mut band = LowBand::new(take.rate_hz);
+            samples.chunks(block).for_each(|block| band.push(block));
+            band
+        };
+        for (lag_frames, block) in [(48_000, 7), (-12_000, 4096)] {
+            let primary = low_band(&sum(&take.voice(), &delayed(&take.fan(), lag_frames)), block);
+            let found = primary.lag_behind(&low_band(&take.fan(), 1000));
+            assert_eq!(found, Some(lag_frames as f64 / 48e3));
+            assert_eq!(primary.lag_behind(&low_band(&take.with_seed(2).hiss(0.1), 1000)), None);
+        }
+    }
+}

@@ -348,3 +348,40 @@ fn swings(curve_db: &[f64]) -> usize {
     }
     count
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, delayed, scaled, sum, through};
+
+    use super::*;
+
+    const TAKE: Take = Take { seed: 1, rate_hz: 16_000, frames: 128_000 };
+
+    fn is_copy(primary: &[f32], reference: &[f32]) -> bool {
+        let mut resemblance = Resemblance::new(TAKE.rate_hz);
+        resemblance.push(primary, reference);
+        resemblance.is_copy()
+    }
+
+    #[test]
+    fn a_lag_is_found_to_the_frame() {
+        for lag in [-7001, 3, 12_345] {
+            assert_eq!(lag_frames(TAKE.rate_hz, &delayed(&TAKE.voice(), lag), &TAKE.voice()) as i64, lag);
+        }
+    }
+
+    #[test]
+    fn a_voice_moved_and_dulled_is_a_copy_but_noise_alone_and_a_second_voice_are_not() {
+        let (voice, fan) = (TAKE.voice(), TAKE.fan());
+        let altered = |audio: &[f32]| through(&delayed(audio, 300), &[-0.3, -0.1]);
+        assert!(is_copy(&altered(&voice), &voice));
+        assert!(!is_copy(&altered(&fan), &fan));
+        assert!(!is_copy(&sum(&altered(&voice), &scaled(&TAKE.with_seed(2).voice(), 0.1)), &voice));
+    }
+
+    #[test]
+    fn only_turns_of_three_decibels_count() {
+        assert_eq!(swings(&[0.0, 2.0, -0.5, 2.0]), 0);
+        assert_eq!(swings(&[0.0, 4.0, 9.0, 7.0, 8.0, 2.0, 6.0]), 3);
+    }
+}

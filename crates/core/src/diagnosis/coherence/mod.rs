@@ -157,3 +157,48 @@ fn explained(primary: &[Frame], reference: &[Frame]) -> f32 {
     let shared: f32 = fits[1..].iter().map(|(cross, power)| (cross / power.sqrt()).norm_sqr()).sum();
     shared / primary.iter().map(Frame::power).sum::<f32>()
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, delayed, scaled, sum};
+    use unhum_dsp::bands::Analyser;
+
+    use super::*;
+
+    const TAKE: Take = Take { seed: 1, rate_hz: 8000, frames: 80_000 };
+
+    fn relation(primary: &[f32], reference: &[f32]) -> Relation {
+        let mut analyser = Analyser::new(TAKE.rate_hz, 0.04);
+        let size = analyser.size();
+        let [primary, reference] = [primary, reference].map(|audio| {
+            Vec::from_iter(audio.chunks_exact(size).map(|part| analyser.finite_frame(part, &mut Vec::new())))
+        });
+        Relation::measure(&primary, &reference, size)
+    }
+
+    #[test]
+    fn the_share_explained_is_that_of_the_shared_noise() {
+        let (shared, own) = (TAKE.hiss(0.1), TAKE.with_seed(2).hiss(0.1));
+        for (gain, share) in [(0.0, 0.0), (0.5, 0.2), (-2.0, 0.8)] {
+            let found = relation(&sum(&own, &scaled(&delayed(&shared, 2), gain)), &shared);
+            assert!((found.explained - share).abs() < 0.02 && found.related == (share > 0.0), "{found:?}");
+        }
+    }
+
+    #[test]
+    fn a_voice_is_placed_in_the_channel_that_has_it_and_a_leak_only_where_it_comes_later() {
+        let (voice, fan) = (TAKE.voice(), scaled(&TAKE.fan(), 0.2));
+        let primary = sum(&voice, &delayed(&fan, 8));
+        let (right, swapped) = (relation(&primary, &fan), relation(&fan, &primary));
+        assert!(
+            right.primary_bursts > VOICE_SHARE && right.reference_bursts < 1e-3 && right.leak == 0.0,
+            "{right:?}"
+        );
+        assert!(
+            swapped.reference_bursts == right.primary_bursts && !swapped.primary_performs(),
+            "{swapped:?}"
+        );
+        let leak = |late| relation(&primary, &sum(&fan, &scaled(&delayed(&voice, late), 0.5))).leak;
+        assert!(leak(10) > 0.5 && leak(-10) == 0.0, "{} and {}", leak(10), leak(-10));
+    }
+}

@@ -9,6 +9,8 @@ mod damage;
 mod lines;
 mod reference_fit;
 mod residue;
+#[cfg(test)]
+mod tests;
 
 use std::{
     ops::{AddAssign, Range},
