@@ -60,6 +60,7 @@ impl Place {
     }
 
     /// Fails now if writing would fail later, as far as that can be told without leaving a trace.
+    #[cfg(feature = "cli")]
     pub fn rehearse(&self) -> io::Result<()> {
         match self {
             Self::File(path) => Draft::new(path).map(drop),
@@ -67,6 +68,7 @@ impl Place {
         }
     }
 
+    #[cfg(feature = "cli")]
     pub fn save(&self, bytes: &[u8]) -> io::Result<()> {
         match self.open()? {
             OpenPlace::File(mut draft) => draft.write_all(bytes).and_then(|()| draft.commit()),

@@ -45,6 +45,7 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     )))
 }
 
+#[cfg(feature = "cli")]
 pub(super) fn document<'a>(text: &'a str, origin: &Path) -> Result<Document<&'a str>> {
     syntax(text).map_err(|mistake| located(&mistake, text, origin))
 }

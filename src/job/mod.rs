@@ -13,22 +13,17 @@ mod take;
 
 use std::path::Path;
 
-#[cfg(feature = "cli")]
-pub(crate) use destination::check_place;
-#[cfg(feature = "cli")]
-pub(crate) use destination::refuse_inputs;
-#[cfg(feature = "cli")]
-pub(crate) use destination::save;
-#[cfg(feature = "cli")]
-pub(crate) use output::stamp_of;
 pub(crate) use run::Job;
 pub use summary::Summary;
-#[cfg(feature = "cli")]
-pub(crate) use survey::InputSurvey;
-#[cfg(feature = "cli")]
-pub(crate) use take::OpenTake;
 use unhum_core::Result;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    destination::{check_place, refuse_inputs, save},
+    output::stamp_of,
+    survey::InputSurvey,
+    take::OpenTake,
+};
 use crate::config::Config;
 
 /// Cleans a recording into a WAV file, as `unhum process` does.
