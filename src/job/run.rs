@@ -161,17 +161,11 @@ impl<'a> Job<'a> {
     ) -> Result<Learnt> {
         let mut stored = Vec::new();
         let outcome = two_pass::clean(&self.take, self.settings.mains_hz, progress, &mut |block| {
-            let frames = block.primaries.len() / self.take.format().primaries;
-            self.take.primary.source.read(block.start, frames, &mut stored)?;
-            sinks.push(
-                &mut stored,
-                block.primaries,
-                &block.reference.repeat(self.take.format().references),
-                block.cleaned,
-            )
+            self.take.primary.source.read(block.start, block.frames, &mut stored)?;
+            sinks.push(&mut stored, block.primaries, block.references, block.cleaned)
         })?;
         summary.findings = outcome.findings;
-        summary.path = outcome.paths.into_iter().next().unwrap_or_default();
+        summary.path = outcome.path;
         Ok(Learnt { faults: outcome.faults, references: outcome.references, weights: Vec::new() })
     }
 

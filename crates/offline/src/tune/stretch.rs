@@ -75,8 +75,8 @@ impl<'a> Stretch<'a> {
         let mut monitor = Monitor::new(self.format());
         let piece_frames = self.frames.div_ceil(PIECES).clamp(1, LONGEST_PIECE_FRAMES) as usize;
         let outcome = two_pass::clean(self, mains_hz, progress, &mut |block| {
-            monitor.push(block.primaries, block.reference, block.cleaned);
-            let length = block.primaries.len() / self.format().primaries;
+            monitor.push(block.primaries, block.references, block.cleaned);
+            let length = block.frames;
             let even_frames = length.div_ceil(length.div_ceil(piece_frames).max(1)).max(1);
             for offset in (0..length).step_by(even_frames) {
                 let frames = offset..length.min(offset + even_frames);

@@ -70,13 +70,14 @@ pub fn whitened(rate_hz: f64, signal: &[f32], decimation: usize) -> Vec<f32> {
 }
 
 #[derive(Clone, Copy)]
-struct DelayPeak {
-    alignment: Alignment,
-    sigmas: f32,
+pub struct DelayPeak {
+    pub alignment: Alignment,
+    /// Its height, in standard deviations of chance.
+    pub sigmas: f32,
 }
 
 /// The alignment under which the two have most in common, if that is more than chance would give.
-pub fn search(primary: &Whitened, reference: &Whitened, around_frames: f64) -> Option<Alignment> {
+pub fn search(primary: &Whitened, reference: &Whitened, around_frames: f64) -> Option<DelayPeak> {
     let all_bins = primary.spectrum.len() - 1;
     let top_hz = primary.rate_hz / primary.decimation as f64 / 2.0;
     let best = |drifts: Vec<f64>, bins: usize| {
@@ -93,7 +94,7 @@ pub fn search(primary: &Whitened, reference: &Whitened, around_frames: f64) -> O
     let steps = (MOST_DRIFT / step(bins)).round() as i32;
     let mut moving = best((-steps..=steps).map(|index| f64::from(index) * step(bins)).collect(), bins);
     if moving.sigmas < SIGNIFICANT_SIGMAS {
-        return (steady.sigmas > SIGNIFICANT_SIGMAS).then_some(steady.alignment);
+        return (steady.sigmas > SIGNIFICANT_SIGMAS).then_some(steady);
     }
     let mut spacing = step(bins);
     while spacing > FINEST_STEP * step(all_bins) {
@@ -101,14 +102,14 @@ pub fn search(primary: &Whitened, reference: &Whitened, around_frames: f64) -> O
         let drifts = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|side| moving.alignment.drift + side * spacing);
         let finer = best(drifts.to_vec(), bins);
         if finer.alignment.drift.abs() < spacing / 2.0 && steady.sigmas > SIGNIFICANT_SIGMAS {
-            return Some(steady.alignment);
+            return Some(steady);
         }
         if finer.sigmas < SIGNIFICANT_SIGMAS {
             break;
         }
         moving = finer;
     }
-    Some(if moving.sigmas > DRIFT_ADVANTAGE * steady.sigmas { moving } else { steady }.alignment)
+    Some(if moving.sigmas > DRIFT_ADVANTAGE * steady.sigmas { moving } else { steady })
 }
 
 /// The best delay at one drift, from the lowest `bins` bins. To stretch a signal is to squeeze its spectrum.

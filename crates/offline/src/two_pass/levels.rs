@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use unhum_dsp::level::energy;
+use unhum_dsp::level::{energy, peak};
 
 pub const USUAL_SHARE: f64 = 0.8;
 
@@ -36,4 +36,15 @@ pub fn runs<T>(items: &[T], test: impl Fn(&T) -> bool) -> impl Iterator<Item = R
         end = start + items[start..].iter().take_while(|item| test(item)).count();
         Some(start..end)
     })
+}
+
+/// Scales a signal by a power of two so that its peak is near one, and returns that factor. `None` for silence.
+pub fn normalise(samples: &mut [f32]) -> Option<f32> {
+    let peak = Some(peak(samples)).filter(|peak| peak.is_normal())?;
+    let scale = (-peak.log2().round().clamp(-126.0, 126.0)).exp2();
+    // Anything so far below the peak would only slow the arithmetic down, as its powers are denormal.
+    samples
+        .iter_mut()
+        .for_each(|sample| *sample = if sample.abs() > 1e-12 * peak { *sample * scale } else { 0.0 });
+    Some(scale)
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, ops::Range};
 
 use super::{
     accidents::mutes::{remainder, silence},
-    broadband::{PathModel, PathOptions, ReferenceSignal},
+    broadband::{Branch, PathFitter, PathModel, PathOptions},
     hum::{HumFinder, PhaseTrack},
     pieces::{Piecewise, likelihood},
     spectra::{add_scaled, difference},
@@ -27,56 +27,47 @@ impl Separation {
         primary: &[f32],
         idle: &[Range<usize>],
         finder: HumFinder,
-        reference: Option<&mut ReferenceSignal>,
+        paths: &mut PathFitter,
         options: PathOptions,
     ) -> Self {
-        let finder = HumFinder { may_modulate: !options.is_steady, may_jump: !options.is_steady, ..finder };
         let mut shown = Cow::from(primary);
         if !idle.is_empty() {
             silence(shown.to_mut(), idle);
         }
-        let Some(reference) = reference else {
+        if !finder.has_reference {
             return Self {
                 hum: finder.find(&shown),
                 broadband: Piecewise::empty(primary.len()),
                 is_humless: false,
             };
-        };
-        let mut chosen = Self::choose(&shown, finder, reference, options);
+        }
+        let mut chosen = Self::choose(&shown, finder, paths, options);
         if !chosen.broadband.models.is_empty() && !options.is_steady {
-            reference.undo_leak(
-                &remainder(primary, &chosen.hum.noise),
-                chosen.is_humless,
-                &mut chosen.broadband,
-            );
+            paths.undo_leak(&remainder(primary, &chosen.hum.noise), chosen.is_humless, &mut chosen.broadband);
         }
         chosen
     }
 
     /// A humming machine sends its hum down the same path as the rest of its noise, and the path alone is then
     /// exact. Hum from the wiring has gains of its own, and must be kept out of the path.
-    fn choose(
-        primary: &[f32],
-        finder: HumFinder,
-        reference: &mut ReferenceSignal,
-        options: PathOptions,
-    ) -> Self {
-        let is_related = reference.locate(primary, options);
+    fn choose(primary: &[f32], finder: HumFinder, paths: &mut PathFitter, options: PathOptions) -> Self {
+        let is_related = paths.locate(primary, options);
         if finder.guide.is_none() {
-            return Self::path_first(primary, finder, reference);
+            return Self::path_first(primary, finder, paths);
         }
         if !is_related {
-            return Self::hum_first(primary, finder, finder, reference);
+            return Self::hum_first(primary, finder, finder, paths);
         }
-        let path_first = Self::path_first(primary, finder, reference);
-        let is_short = |model: &PathModel| {
-            (model.path.significant.len() as f64) < SHORT_PATH_SHARE * model.path.layout.taps as f64
+        let path_first = Self::path_first(primary, finder, paths);
+        let is_short = |Branch { path, .. }: &Branch| {
+            (path.significant.len() as f64) < SHORT_PATH_SHARE * path.layout.taps as f64
         };
-        if path_first.hum.models.is_empty() && path_first.broadband.longest().is_some_and(is_short) {
+        let is_unstrained =
+            |model: &PathModel| model.branches.iter().all(is_short) || !paths.carries_hum(model);
+        if path_first.hum.models.is_empty() && path_first.broadband.longest().is_some_and(is_unstrained) {
             return path_first;
         }
-        let hum_first =
-            Self::hum_first(primary, HumFinder { may_modulate: false, ..finder }, finder, reference);
+        let hum_first = Self::hum_first(primary, HumFinder { may_modulate: false, ..finder }, finder, paths);
         let merit = |one: &Self| {
             let rest = difference(&difference(primary, &one.hum.noise), &one.broadband.noise);
             likelihood(finder.rate_hz, primary, &rest) - 2.0 * (one.hum.freedom + one.broadband.freedom)
@@ -84,11 +75,11 @@ impl Separation {
         if merit(&hum_first) > merit(&path_first) { hum_first } else { path_first }
     }
 
-    fn path_first(primary: &[f32], finder: HumFinder, reference: &mut ReferenceSignal) -> Self {
-        let mut broadband = reference.find(primary, false, None);
+    fn path_first(primary: &[f32], finder: HumFinder, paths: &mut PathFitter) -> Self {
+        let mut broadband = paths.find(primary, false, None);
         let hum = finder.find(&remainder(primary, &broadband.noise));
         if !hum.models.is_empty() {
-            broadband = reference.find(&remainder(primary, &hum.noise), false, broadband.only());
+            broadband = paths.find(&remainder(primary, &hum.noise), false, broadband.only());
         }
         Self { hum, broadband, is_humless: false }
     }
@@ -97,18 +88,18 @@ impl Separation {
         primary: &[f32],
         first_finder: HumFinder,
         finder: HumFinder,
-        reference: &mut ReferenceSignal,
+        paths: &mut PathFitter,
     ) -> Self {
         let mut hum = first_finder.find(primary);
-        let mut broadband = reference.find(&remainder(primary, &hum.noise), true, None);
+        let mut broadband = paths.find(&remainder(primary, &hum.noise), true, None);
         if !broadband.models.is_empty() {
             // With the reference's hum sent through the path as well, what is left is hum with the grid's true
             // phase, whatever errors the fit of the reference's own hum has made.
-            let carried = broadband.only().map(|model| reference.carried_hum(model)).unwrap_or_default();
+            let carried = broadband.only().map(|model| paths.carried_hum(model)).unwrap_or_default();
             add_scaled(&mut broadband.noise, 1.0, &carried);
             hum = finder.find(&remainder(primary, &broadband.noise));
             add_scaled(&mut hum.noise, 1.0, &carried);
-            broadband = reference.find(&remainder(primary, &hum.noise), true, broadband.only());
+            broadband = paths.find(&remainder(primary, &hum.noise), true, broadband.only());
         }
         Self { hum, broadband, is_humless: true }
     }

@@ -79,7 +79,7 @@ pub fn find_leak(
     residual: &Spectra,
     predicted: &Spectra,
 ) -> Option<LeakPath> {
-    let is_later = (-CROSSING_SECONDS * rate_hz..=0.0).contains(&placement.delay_frames);
+    let is_later = is_later(rate_hz, placement.delay_frames);
     let is_weaker = placement.gain > WEAKER_GAIN;
     // A leak that rings on in the pauses holds its path near zero.
     let is_held_down =
@@ -109,6 +109,11 @@ pub fn find_leak(
     };
     let gain = if is_held_down { placement.primary_gain } else { placement.gain };
     is_leak.then_some(LeakPath { gain, is_doubtful: own > PLAIN_OWN_SHARE })
+}
+
+/// Whether a sound with this delay reaches the reference after the primary, as it would across a room.
+pub fn is_later(rate_hz: f64, delay_frames: f64) -> bool {
+    (-CROSSING_SECONDS * rate_hz..=0.0).contains(&delay_frames)
 }
 
 fn is_pitched(input: &PathInput) -> bool {

@@ -22,6 +22,8 @@ const MOST_ORDERS: usize = 400;
 pub struct PhaseTrack {
     pub hop: usize,
     pub angles: Vec<f64>,
+    /// Whether it started from the phase of a reference, and not just from a steady frequency.
+    pub is_guided: bool,
 }
 
 impl PhaseTrack {
@@ -31,6 +33,7 @@ impl PhaseTrack {
         Self {
             hop,
             angles: (0..=frames.div_ceil(hop)).map(|knot| (knot * hop) as f64).map(angle_at).collect(),
+            is_guided: false,
         }
     }
 

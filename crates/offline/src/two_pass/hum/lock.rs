@@ -23,8 +23,6 @@ const FAINTEST: f64 = 8.0;
 pub struct PhaseLock {
     pub base: Vec<f64>,
     pub phase: PhaseTrack,
-    /// Whether the base is the phase of the reference, and not just a steady frequency.
-    pub is_guided: bool,
     pub knot_seconds: f64,
     /// How many free numbers the departure amounts to.
     pub freedom: f64,

@@ -14,7 +14,10 @@ use unhum_dsp::level::{energy, mean};
 
 pub use self::comb::PhaseTrack;
 use self::{attempt::HumAttempt, harmonic::Harmonic, lock::PhaseLock};
-use super::pieces::{PieceBounds, PieceFit, Piecewise, Splitter};
+use super::{
+    pieces::{PieceBounds, PieceFit, Piecewise, Splitter},
+    smoother::best,
+};
 
 /// Fewer cycles than this cannot tell hum from a note.
 const FEWEST_CYCLES: f64 = 16.0;
@@ -57,6 +60,20 @@ impl HumFinder<'_> {
             return Piecewise::of(0..signal.len(), fit(&PieceBounds::whole(signal.len()), None));
         }
         Splitter { rate_hz: self.rate_hz, primary: signal, fit }.run()
+    }
+
+    /// Of several references with hum, the one whose phase holds the hum in `signal` stillest.
+    pub fn best_guide<'g>(
+        &self,
+        signal: &[f32],
+        guides: Vec<(usize, &'g ReferenceHum)>,
+    ) -> Option<(usize, &'g ReferenceHum)> {
+        let bounds = PieceBounds::whole(signal.len());
+        let merit = |(_, guide): &(usize, &ReferenceHum)| {
+            HumAttempt::new(self.guided(guide, &bounds), signal, &bounds, false)
+                .map_or(0.0, |attempt| attempt.merit())
+        };
+        guides.get(if guides.len() > 1 { best(guides.iter().map(merit)) } else { 0 }).copied()
     }
 
     /// `expected` says that a little evidence of hum is enough: there is no choosing among many short spans.
@@ -140,7 +157,7 @@ impl HumFinder<'_> {
                 .fold(f64::MAX, f64::min),
             witness: Witness::unless_shared(self.mains_hz.is_some(), self.has_reference),
         };
-        let keeps_its_phase = attempt.lock.is_guided
+        let keeps_its_phase = attempt.lock.phase.is_guided
             && attempt.lock.departure() < SAME_GRID_RADIANS_A_SECOND * signal.len() as f64 / self.rate_hz;
         if expected && keeps_its_phase && is_a_series(series.certain().map(|(order, _)| order)) {
             series.witness = Witness::Shares;
@@ -162,9 +179,8 @@ impl HumFinder<'_> {
         PhaseLock {
             base: phase.angles.clone(),
             knot_seconds: phase.hop as f64 / self.rate_hz,
-            phase,
+            phase: PhaseTrack { is_guided: true, ..phase },
             freedom: 0.0,
-            is_guided: true,
         }
     }
 
@@ -180,12 +196,6 @@ impl HumFinder<'_> {
         let base =
             PhaseTrack::new(self.rate_hz, hertz, signal.len(), |frame| TAU * phase.mean_frequency() * frame)
                 .angles;
-        Some(PhaseLock {
-            base,
-            knot_seconds: phase.hop as f64 / self.rate_hz,
-            phase,
-            freedom: 0.0,
-            is_guided: false,
-        })
+        Some(PhaseLock { base, knot_seconds: phase.hop as f64 / self.rate_hz, phase, freedom: 0.0 })
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use unhum_dsp::{fft::Complex32, slices::copy_padded};
 
-use crate::two_pass::spectra::{Spectra, TASK_SAMPLES, planned, vectorised};
+use crate::two_pass::spectra::{Spectra, TASK_SAMPLES, add_scaled, planned, vectorised};
 
 /// Below this size, a transform saves less than its set-up costs.
 const SMALLEST_BLOCK: usize = 4096;
@@ -41,8 +41,8 @@ impl Convolver {
         (2 * TASK_SAMPLES).div_ceil(self.hop())
     }
 
-    /// Taps outside the reach are ignored.
-    pub fn filter(&self, taps: &[f32], output: &mut [f32]) {
+    /// Adds the filtered signal to `output`. Taps outside the reach are ignored.
+    pub fn add_filtered(&self, taps: &[f32], output: &mut [f32]) {
         let mut samples: Vec<f32> =
             taps[self.reach.clone()].iter().map(|tap| tap / self.size as f32).collect();
         samples.resize(self.size, 0.0);
@@ -55,12 +55,12 @@ impl Convolver {
                 let factors = self.blocks.row(block).iter().zip(&response);
                 vectorised!(spectrum.iter_mut().zip(factors).for_each(|(cell, (a, b))| *cell = a * b));
                 fft.inverse(&mut spectrum, &mut samples);
-                part.copy_from_slice(&samples[self.reach.len()..][..part.len()]);
+                add_scaled(part, 1.0, &samples[self.reach.len()..]);
             }
         });
     }
 
-    /// The transpose of `filter`: what each tap's input has in common with `error`. Zero outside the reach.
+    /// The transpose of filtering: what each tap's input has in common with `error`. Zero outside the reach.
     pub fn correlate(&self, error: &[f32], taps: &mut [f32]) {
         let zeros = vec![Complex32::ZERO; self.blocks.bins];
         let run = |(task, run): (usize, &[f32])| {

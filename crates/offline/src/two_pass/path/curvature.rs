@@ -1,6 +1,6 @@
 //! A cheap model of how the weighted error grows around a path, and the step that it advises.
 //!
-//! The true curvature costs a pass over the audio to apply. This one is a Toeplitz matrix, scaled for each
+//! The true curvature costs a pass over the audio to apply. This one is a block Toeplitz matrix, scaled for each
 //! tile, and costs a pass over the taps.
 
 use std::ops::Range;
@@ -12,7 +12,9 @@ use unhum_dsp::{
 };
 
 use super::{
-    input::{PathInput, fine_spectrum, pool},
+    coherence::CoherenceMatrix,
+    input::{PathInput, PathLayout, fine_spectrum, pool},
+    prior::Prior,
     tiles::Tiles,
 };
 use crate::two_pass::{
@@ -27,8 +29,10 @@ const TOLERANCE: f64 = 1e-3;
 const MOST_ITERATIONS: usize = 40;
 
 pub struct Curvature {
+    layout: PathLayout,
     tiles: Tiles,
-    autocorrelation: Vec<f32>,
+    /// The weighted correlation of each input with each earlier one and itself, with the negative lags at the end.
+    pub correlations: Vec<Vec<Vec<f32>>>,
     /// For each tile, the root of how much more its lag weighs than no lag: a reference that comes in bursts
     /// is best seen through its echoes.
     scales: Vec<f32>,
@@ -37,107 +41,159 @@ pub struct Curvature {
 }
 
 impl Curvature {
-    /// `is_exact` weighs the reference in time as well as in frequency, which costs a pass over the audio.
-    pub fn new(input: &PathInput, weights: &Matrix<f32>, is_exact: bool) -> Self {
-        let (layout, bins, bands) = (input.layout, weights.bins, input.layout.bands);
-        let lags = input.lags();
-        let sums = weights.totals(lags * bins, |frame, totals| {
-            for (age, totals) in totals.chunks_exact_mut(bins).enumerate() {
-                add_products(totals, weights.row(frame), input.powers.row(frame + lags - 1 - age));
-            }
-        });
-        let unlagged = lags - 1 - input.early_frames;
-        let spectrum = if is_exact {
-            weighted_spectrum(input, weights)
-        } else {
-            mean_weighted_spectrum(input, &sums[unlagged * bins..][..bins])
+    /// `is_exact` weighs the inputs in time as well as in frequency, which costs a pass over the audio.
+    pub fn new(
+        inputs: &[&PathInput],
+        coherence: &CoherenceMatrix,
+        weights: &Matrix<f32>,
+        is_exact: bool,
+    ) -> Self {
+        let layout = inputs[0].layout;
+        let weigh = |input: &&PathInput| {
+            weighted(&input.stft, &input.stft.spectra(input.aligned()), weights, layout.frames)
         };
-        let autocorrelation = autocorrelation(input, &spectrum);
-        let mut tiles = Tiles::new(bands);
-        let least = (WEAKEST_BAND * autocorrelation[0]).max(1e-20);
-        let band_powers = tiles.band_powers(&autocorrelation);
+        let audio: Vec<Vec<f32>> = inputs.iter().filter(|_| is_exact).map(weigh).collect();
+        let exact = CoherenceMatrix::new(layout, &audio.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let coherence = if is_exact { &exact } else { coherence };
+        let mut curvature = Self {
+            layout,
+            tiles: Tiles::new(layout.bands),
+            correlations: Vec::new(),
+            scales: Vec::new(),
+            information: Vec::new(),
+        };
+        let mut spectra: Vec<Vec<f32>> = Vec::new();
+        for (index, input) in inputs.iter().enumerate() {
+            let (bins, lags) = (weights.bins, input.lags());
+            let sums = weights.totals(lags * bins, |frame, totals| {
+                for (age, totals) in totals.chunks_exact_mut(bins).enumerate() {
+                    add_products(totals, weights.row(frame), input.powers.row(frame + lags - 1 - age));
+                }
+            });
+            let sums = Matrix { bins, cells: sums };
+            let spectrum = match audio.get(index) {
+                Some(audio) => fine_spectrum(layout, audio),
+                None => mean_weighted_spectrum(input, sums.row(input.unlagged_age())),
+            };
+            let cross = |(earlier, other): (usize, &Vec<f32>)| {
+                let cells = coherence.between(index, earlier).iter().zip(spectrum.iter().zip(other));
+                correlation(
+                    input,
+                    cells.map(|(coherence, (own, other))| coherence * (own.sqrt() * other.sqrt())),
+                )
+            };
+            let mut row: Vec<Vec<f32>> = spectra.par_iter().enumerate().map(cross).collect();
+            let mut own = correlation(input, spectrum.iter().map(Complex32::from));
+            own[0] *= 1.0 + WEAKEST_BAND;
+            curvature.add_tiles(input, &sums, &own);
+            row.push(own);
+            curvature.correlations.push(row);
+            spectra.push(spectrum);
+        }
+        curvature
+    }
 
-        let pooled: Vec<Vec<f32>> = sums.chunks_exact(bins).map(|row| pool(row, bands)).collect();
-        let at_age = |age: usize| &pooled[age];
-        let (mut scales, mut information) = (Vec::new(), Vec::new());
-        for row in 0..layout.rows() {
+    /// Adds the scales and the information of one input. `sums` has its weighted power in each bin, by age.
+    fn add_tiles(&mut self, input: &PathInput, sums: &Matrix<f32>, autocorrelation: &[f32]) {
+        let least = (WEAKEST_BAND * autocorrelation[0]).max(1e-20);
+        let band_powers = self.tiles.band_powers(autocorrelation);
+        let pooled: Vec<Vec<f32>> =
+            sums.cells.chunks_exact(sums.bins).map(|row| pool(row, self.layout.bands)).collect();
+        let unlagged = &pooled[input.unlagged_age()];
+        for row in 0..self.layout.rows() {
             let age = input.age(row);
-            let (below, above) = (at_age(age as usize), at_age(age.ceil() as usize));
+            let (below, above) = (&pooled[age as usize], &pooled[age.ceil() as usize]);
             for (band, power) in band_powers.iter().enumerate() {
                 let lagged = below[band] + age.fract() * (above[band] - below[band]);
-                let ratio = ((lagged + 1e-20) / (at_age(unlagged)[band] + 1e-20)).clamp(1e-4, 1e6);
-                scales.push(ratio.sqrt());
-                information.push(ratio * power.max(least));
+                let ratio = ((lagged + 1e-20) / (unlagged[band] + 1e-20)).clamp(1e-4, 1e6);
+                self.scales.push(ratio.sqrt());
+                self.information.push(ratio * power.max(least));
             }
         }
-        Self { tiles, autocorrelation, scales, information }
     }
 
-    /// Adds to each cell's variance the error that the path's own uncertainty puts there. Without this, a long
+    /// Adds to each cell's variance the error that the paths' own uncertainty puts there. Without this, a long
     /// path fits a few quiet cells exactly, which then seem infinitely trustworthy.
     /// Returns the energy of that error in all the cells.
-    pub fn add_misalignment(&self, input: &PathInput, ratios: &[f32], weights: &mut Matrix<f32>) -> f64 {
-        let (bins, bands, lags) = (weights.bins, input.layout.bands, input.lags());
-        let width = (bins - 1) / bands;
-        let mut variances = Matrix::<f32>::new(lags, bins);
-        for (cell, ratio) in ratios.iter().enumerate().filter(|(_, ratio)| **ratio > 0.0) {
-            let variance = ratio / (1.0 + ratio) / self.information[cell] * bands as f32;
-            let row = variances.row_mut(input.age(cell / bands).round() as usize);
-            row[cell % bands * width..][..width].iter_mut().for_each(|total| *total += variance);
-        }
-        let ages: Vec<usize> =
-            (0..lags).filter(|&age| variances.row(age).iter().any(|&variance| variance > 0.0)).collect();
-        weights.par_runs().for_each(|(first, run)| {
-            let mut errors = vec![0.0; bins];
-            for (frame, row) in (first..).zip(run.chunks_exact_mut(bins)) {
-                errors.fill(0.0);
-                for &age in &ages {
-                    add_products(&mut errors, variances.row(age), input.powers.row(frame + lags - 1 - age));
-                }
-                vectorised!(
-                    row.iter_mut().zip(&errors).for_each(|(weight, error)| *weight /= 1.0 + *weight * error)
-                );
-            }
-        });
-        ages.iter().map(|&age| dot(variances.row(age), &input.coarse_spectrum)).sum()
+    pub fn add_misalignment(
+        &self,
+        inputs: &[&PathInput],
+        priors: &[Prior],
+        weights: &mut Matrix<f32>,
+    ) -> f64 {
+        let each = inputs.iter().zip(priors).zip(self.information.chunks(self.layout.tiles()));
+        each.map(|((input, prior), information)| add_misalignment(input, &prior.ratios, information, weights))
+            .sum()
     }
 
-    /// The model, cut down to some rows of tiles.
-    pub fn over(&self, rows: Range<usize>) -> CurvatureSection<'_> {
-        let bands = self.tiles.bands();
+    /// The model, cut down to some rows of each input's tiles.
+    pub fn over(&self, rows: Range<usize>) -> CurvatureSection {
+        let PathLayout { bands, .. } = self.layout;
         let taps = (rows.len() + 1) * bands;
         let size = (2 * taps).next_power_of_two();
-        let (mut fft, mut samples) = (planned(size), vec![0.0; size]);
-        for (lag, value) in self.autocorrelation[..taps].iter().enumerate() {
-            samples[lag] = value / size as f32;
-            samples[(size - lag) % size] = samples[lag];
-        }
-        let mut spectrum = vec![Complex32::ZERO; fft.bins()];
-        fft.forward(&mut samples, &mut spectrum);
-        let cells = rows.start * bands..rows.end * bands;
-        CurvatureSection {
+        let response = |lags: &Vec<f32>| {
+            let mut samples = vec![0.0; size];
+            for lag in 0..taps {
+                samples[lag] = lags[lag] / size as f32;
+                samples[(size - lag) % size] = lags[(lags.len() - lag) % lags.len()] / size as f32;
+            }
+            let mut spectrum = vec![Complex32::ZERO; size / 2 + 1];
+            planned(size).forward(&mut samples, &mut spectrum);
+            spectrum
+        };
+        let mut section = CurvatureSection {
+            cells: rows.start * bands..rows.end * bands,
+            stride: self.layout.tiles(),
             tiles: self.tiles.clone(),
-            scales: &self.scales[cells.clone()],
-            information: &self.information[cells],
-            response: spectrum.iter().map(|cell| cell.re).collect(),
-            fft,
-            samples,
-            spectrum,
-        }
+            scales: Vec::new(),
+            information: Vec::new(),
+            responses: self.correlations.iter().map(|row| row.iter().map(response).collect()).collect(),
+            fft: planned(size),
+            samples: vec![0.0; size],
+            spectra: Matrix::new(self.correlations.len(), size / 2 + 1),
+        };
+        (section.scales, section.information) =
+            (section.gather(&self.scales), section.gather(&self.information));
+        section
     }
+}
+
+fn add_misalignment(
+    input: &PathInput,
+    ratios: &[f32],
+    information: &[f32],
+    weights: &mut Matrix<f32>,
+) -> f64 {
+    let (bins, bands, lags) = (weights.bins, input.layout.bands, input.lags());
+    let width = (bins - 1) / bands;
+    let mut variances = Matrix::<f32>::new(lags, bins);
+    for (cell, ratio) in ratios.iter().enumerate().filter(|(_, ratio)| **ratio > 0.0) {
+        let variance = ratio / (1.0 + ratio) / information[cell] * bands as f32;
+        let row = variances.row_mut(input.age(cell / bands).round() as usize);
+        row[cell % bands * width..][..width].iter_mut().for_each(|total| *total += variance);
+    }
+    let ages: Vec<usize> =
+        (0..lags).filter(|&age| variances.row(age).iter().any(|&variance| variance > 0.0)).collect();
+    weights.par_runs().for_each(|(first, run)| {
+        let mut errors = vec![0.0; bins];
+        for (frame, row) in (first..).zip(run.chunks_exact_mut(bins)) {
+            errors.fill(0.0);
+            for &age in &ages {
+                add_products(&mut errors, variances.row(age), input.powers.row(frame + lags - 1 - age));
+            }
+            vectorised!(
+                row.iter_mut().zip(&errors).for_each(|(weight, error)| *weight /= 1.0 + *weight * error)
+            );
+        }
+    });
+    ages.iter().map(|&age| dot(variances.row(age), &input.coarse_spectrum)).sum()
 }
 
 fn add_products(totals: &mut [f32], one: &[f32], other: &[f32]) {
     vectorised!(totals.iter_mut().zip(one.iter().zip(other)).for_each(|(total, (a, b))| *total += a * b));
 }
 
-/// The fine spectrum of the reference as the weights see it.
-fn weighted_spectrum(input: &PathInput, weights: &Matrix<f32>) -> Vec<f32> {
-    let audio = weighted(&input.stft, &input.stft.spectra(input.aligned()), weights, input.layout.frames);
-    fine_spectrum(input.layout, &audio)
-}
-
-/// The same from the product of the weights with the reference's power in each bin, as if they held still. That costs
+/// The fine spectrum of an input as the weights see it, taking them to hold still in each bin. That costs
 /// nothing, but makes a loud note far too stiff when the weight of its bin lies in the rests.
 fn mean_weighted_spectrum(input: &PathInput, weighted_powers: &[f32]) -> Vec<f32> {
     let last = weighted_powers.len() - 1;
@@ -158,47 +214,70 @@ fn mean_weighted_spectrum(input: &PathInput, weighted_powers: &[f32]) -> Vec<f32
     input.fine_spectrum.iter().enumerate().map(weighted).collect()
 }
 
-fn autocorrelation(input: &PathInput, powers: &[f32]) -> Vec<f32> {
+/// The correlation that has this fine spectrum.
+fn correlation(input: &PathInput, spectrum: impl Iterator<Item = Complex32>) -> Vec<f32> {
     let size = 2 * input.layout.taps;
     let scale = input.stft.hop() as f32 / size as f32;
-    let mut spectrum: Vec<Complex32> = powers.iter().map(|power| Complex32::from(scale * power)).collect();
+    let mut spectrum: Vec<Complex32> = spectrum.map(|cell| scale * cell).collect();
     let mut lags = vec![0.0; size];
     planned(size).inverse(&mut spectrum, &mut lags);
-    lags[0] *= 1.0 + WEAKEST_BAND;
     lags
 }
 
-pub struct CurvatureSection<'a> {
+pub struct CurvatureSection {
+    /// The tiles that it has, of the `stride` that each input has.
+    cells: Range<usize>,
+    stride: usize,
     tiles: Tiles,
-    scales: &'a [f32],
-    information: &'a [f32],
-    response: Vec<f32>,
+    scales: Vec<f32>,
+    information: Vec<f32>,
+    responses: Vec<Vec<Vec<Complex32>>>,
     fft: Fft,
     samples: Vec<f32>,
-    spectrum: Vec<Complex32>,
+    spectra: Matrix<Complex32>,
 }
 
-impl CurvatureSection<'_> {
+impl CurvatureSection {
+    /// Its own part of a value for every tile.
+    pub fn gather(&self, all: &[f32]) -> Vec<f32> {
+        all.chunks(self.stride).flat_map(|own| &own[self.cells.clone()]).copied().collect()
+    }
+
     /// The curvature times `direction`.
     pub fn apply(&mut self, direction: &[f32]) -> Vec<f32> {
         let mut cells: Vec<f32> =
-            direction.iter().zip(self.scales).map(|(cell, scale)| cell * scale).collect();
-        self.tiles.synthesise(&cells, &mut self.samples);
-        self.fft.forward(&mut self.samples, &mut self.spectrum);
-        self.spectrum.iter_mut().zip(&self.response).for_each(|(cell, gain)| *cell *= gain);
-        self.fft.inverse(&mut self.spectrum, &mut self.samples);
-        self.tiles.analyse(&self.samples, &mut cells);
-        cells.iter_mut().zip(self.scales).for_each(|(cell, scale)| *cell *= scale);
+            direction.iter().zip(&self.scales).map(|(cell, scale)| cell * scale).collect();
+        for (input, cells) in cells.chunks(self.cells.len().max(1)).enumerate() {
+            self.tiles.synthesise(cells, &mut self.samples);
+            self.fft.forward(&mut self.samples, self.spectra.row_mut(input));
+        }
+        let mut sum = vec![Complex32::ZERO; self.spectra.bins];
+        for (input, cells) in cells.chunks_mut(self.cells.len().max(1)).enumerate() {
+            sum.fill(Complex32::ZERO);
+            for other in 0..self.responses.len() {
+                let factors =
+                    self.spectra.row(other).iter().zip(&self.responses[input.max(other)][input.min(other)]);
+                if other > input {
+                    vectorised!(sum.iter_mut().zip(factors).for_each(|(sum, (a, b))| *sum += a * b));
+                } else {
+                    vectorised!(sum.iter_mut().zip(factors).for_each(|(sum, (a, b))| *sum += a * b.conj()));
+                }
+            }
+            self.fft.inverse(&mut sum, &mut self.samples);
+            self.tiles.analyse(&self.samples, cells);
+        }
+        cells.iter_mut().zip(&self.scales).for_each(|(cell, scale)| *cell *= scale);
         cells
     }
 
-    /// The step from `path` to the least of the model plus a prior, by conjugate gradients. `ratios` is the
-    /// prior variance of each tile over the variance of its estimate; where that is zero, the step ends at zero.
-    pub fn step(&mut self, path: &[f32], gradient: &[f32], ratios: &[f32]) -> Vec<f32> {
+    /// The step from `path` to the least of the model plus a prior, by conjugate gradients. Where the prior's variance
+    /// is zero, the step ends at zero.
+    pub fn step(&mut self, path: &[f32], gradient: &[f32], variances: &[f32]) -> Vec<f32> {
+        let mut all = vec![0.0; path.len()];
+        let [path, gradient, variances] = [path, gradient, variances].map(|all| self.gather(all));
         let each = |value: &dyn Fn(usize) -> f32| -> Vec<f32> { (0..path.len()).map(value).collect() };
-        let open = |cell: usize| ratios[cell] > 0.0;
-        let prior_precision =
-            each(&|cell| if open(cell) { self.information[cell] / ratios[cell] } else { 0.0 });
+        let open = |cell: usize| variances[cell] > 0.0;
+        let prior_precision = each(&|cell| if open(cell) { 1.0 / variances[cell] } else { 0.0 });
         let ease = each(&|cell| {
             if open(cell) { 1.0 / (self.information[cell] + prior_precision[cell]) } else { 0.0 }
         });
@@ -226,6 +305,9 @@ impl CurvatureSection<'_> {
             add_scaled(&mut error, -length as f32, &pushed);
             (last_size, gained) = (size, gained + length * size);
         }
-        step
+        for (own, step) in all.chunks_mut(self.stride).zip(step.chunks(self.cells.len().max(1))) {
+            own[self.cells.clone()].copy_from_slice(step);
+        }
+        all
     }
 }

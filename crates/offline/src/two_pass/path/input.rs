@@ -4,7 +4,7 @@ use std::{ops::Range, sync::OnceLock};
 
 use unhum_dsp::slices::copy_padded;
 
-use super::convolver::Convolver;
+use super::{Path, convolver::Convolver};
 use crate::two_pass::spectra::{Matrix, Stft, add_scaled, power_of_two_near};
 
 /// The least span of lags that is searched. An eighth of it lies before the strongest arrival.
@@ -54,6 +54,10 @@ impl PathLayout {
 
     pub fn peak_row(&self) -> usize {
         self.lead() / self.bands - 1
+    }
+
+    pub fn tiles(&self) -> usize {
+        self.rows() * self.bands
     }
 
     pub fn rows(&self) -> usize {
@@ -113,8 +117,14 @@ impl PathInput {
         convolver.get_or_init(|| Convolver::new(&self.padded, layout.taps, reach, layout.frames))
     }
 
-    pub fn filter(&self, taps: &[f32], output: &mut [f32]) {
-        self.convolver(super::extent(taps, |tap| *tap != 0.0)).filter(taps, output);
+    pub fn add_filtered(&self, taps: &[f32], output: &mut [f32]) {
+        self.convolver(super::extent(taps, |tap| *tap != 0.0)).add_filtered(taps, output);
+    }
+
+    pub fn predict(&self, path: &Path) -> Vec<f32> {
+        let mut noise = vec![0.0; self.layout.frames];
+        self.add_filtered(&path.taps(), &mut noise);
+        noise
     }
 
     /// How many frames of `powers` can bear on one frame of the primary.
@@ -122,10 +132,15 @@ impl PathInput {
         self.early_frames + self.layout.lead().div_ceil(self.stft.hop()) + 1
     }
 
+    /// The age of a tile with no lag.
+    pub fn unlagged_age(&self) -> usize {
+        self.lags() - 1 - self.early_frames
+    }
+
     /// How many frames older than the newest of those lags a row of tiles reaches.
     pub fn age(&self, row: usize) -> f32 {
         let lag = ((row + 1) * self.layout.bands) as f32 - self.layout.lead() as f32;
-        (self.lags() - 1 - self.early_frames) as f32 + lag / self.stft.hop() as f32
+        self.unlagged_age() as f32 + lag / self.stft.hop() as f32
     }
 
     pub fn aligned(&self) -> &[f32] {

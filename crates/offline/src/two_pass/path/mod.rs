@@ -1,7 +1,9 @@
-//! The filter from the reference to the primary, by iteratively reweighted least squares.
+//! The filters from the references to the primary, fitted together by iteratively reweighted least squares.
 //!
 //! The residual and its gradient are exact. Only the choice of direction rests on a model.
 
+mod coherence;
+mod collinearity;
 mod convolver;
 mod curvature;
 mod input;
@@ -18,6 +20,7 @@ use unhum_dsp::{
 };
 
 use self::{
+    coherence::CoherenceMatrix,
     convolver::Convolver,
     curvature::Curvature,
     prior::{Prior, band_groups},
@@ -42,11 +45,17 @@ const TELLING_TAIL: f64 = 0.3;
 const CONVINCING: f64 = 60.0;
 /// The prior that pulls a shut tile to zero in the line search. A firmer one would overrule the audio.
 const SHUT_RATIO: f32 = 0.1;
+/// The share of its last prior that a tile keeps if the others can stand in for it fully. More settles later.
+const DAMPING: f32 = 0.5;
+/// A prior that has been damped to less than this shuts its tile.
+const FAINTEST_RATIO: f32 = 0.02;
 
 #[derive(Clone)]
 pub struct Path {
     pub layout: PathLayout,
     tiles: Vec<f32>,
+    /// The prior variance of each tile.
+    variances: Vec<f32>,
     /// The taps that stand out from chance.
     pub significant: Range<usize>,
     /// How many free numbers the path amounts to.
@@ -78,7 +87,7 @@ impl Path {
         let mut noise = vec![0.0; padded.len() - self.layout.taps];
         let taps = self.taps();
         Convolver::new(padded, self.layout.taps, extent(&taps, |tap| *tap != 0.0), noise.len())
-            .filter(&taps, &mut noise);
+            .add_filtered(&taps, &mut noise);
         noise
     }
 }
@@ -88,149 +97,251 @@ fn extent<T>(items: &[T], test: impl Fn(&T) -> bool) -> Range<usize> {
     items.iter().position(&test).unwrap_or(0)..items.iter().rposition(&test).map_or(0, |last| last + 1)
 }
 
-/// A path, and what it leaves of the primary.
+/// Paths, and what they leave of the primary.
 pub struct Fitted {
-    /// `None` if the reference explains nothing.
-    pub path: Option<Path>,
-    /// Whether the path still rings at its last lags, so that more of them would cancel deeper.
+    /// One for each input. Empty if they explain nothing, or if those that started from no path add nothing.
+    pub paths: Vec<Path>,
+    /// Whether they still ring at their last lags, so that more of them would cancel deeper.
     pub is_cut_short: bool,
     pub noise: Vec<f32>,
     pub residual: Spectra,
     pub weights: Matrix<f32>,
 }
 
-/// A change of the path, and the spectra of the noise that it adds.
+impl Fitted {
+    /// How many free numbers the paths amount to.
+    pub fn freedom(&self) -> f64 {
+        self.paths.iter().map(|path| path.freedom).sum()
+    }
+}
+
+/// A change of the paths, and the spectra of the noise that it adds.
 struct PathMove {
     tiles: Vec<f32>,
     spectra: Spectra,
 }
 
-/// Fits the path from `input` to `primary`, going on from `start` if that fits within its taps.
-pub fn fit(input: &PathInput, primary: &[f32], trusted: &Range<usize>, start: Option<&Path>) -> Fitted {
-    let (layout, stft) = (input.layout, &input.stft);
-    let zeros = vec![0.0; layout.rows() * layout.bands];
-    let start = start.filter(|path| path.layout.taps <= layout.taps && path.layout.bands == layout.bands);
-    let mut path = Path { layout, tiles: zeros.clone(), significant: 0..0, freedom: 0.0 };
-    if let Some(start) = start {
-        path.tiles[layout.lead() - start.layout.lead()..][..start.tiles.len()].copy_from_slice(&start.tiles);
+/// Fits a path from each input to `primary`, going on from the one beside it if that fits within its taps.
+///
+/// The inputs have one layout. Here and in the curvature, their tiles lie one input after another.
+pub fn fit(starts: &[(&PathInput, Option<&Path>)], primary: &[f32], trusted: &Range<usize>) -> Fitted {
+    let inputs: Vec<&PathInput> = starts.iter().map(|(input, _)| *input).collect();
+    let (layout, stft) = (inputs[0].layout, &inputs[0].stft);
+    let zeros = vec![0.0; inputs.len() * layout.tiles()];
+    let (mut tiles, mut variances, mut are_new) = (zeros.clone(), zeros.clone(), Vec::new());
+    for (index, (_, start)) in starts.iter().enumerate() {
+        let start = start.filter(|path| path.layout.taps <= layout.taps && path.layout.bands == layout.bands);
+        if let Some(start) = start {
+            let first = index * layout.tiles() + layout.lead() - start.layout.lead();
+            tiles[first..][..start.tiles.len()].copy_from_slice(&start.tiles);
+            variances[first..][..start.tiles.len()].copy_from_slice(&start.variances);
+        }
+        are_new.push(start.is_none());
     }
-    let (mut audio, mut taps) = (vec![0.0; layout.frames], path.taps());
-    let mut residual = if start.is_some() {
-        input.filter(&taps, &mut audio);
+    let (is_warm, is_widening) = (are_new.contains(&false), are_new.contains(&true));
+    let mut audio = vec![0.0; layout.frames];
+    let mut residual = if is_warm {
+        predict(&inputs, &tiles, &mut audio);
         stft.spectra(&difference(primary, &audio))
     } else {
         stft.spectra(primary)
     };
     let weigher = Weigher::new(stft, primary, trusted.clone());
     let mut weights = weigher.weights(&residual);
-    let mut transform = Tiles::new(layout.bands);
+    let coherence =
+        CoherenceMatrix::new(layout, &inputs.iter().map(|input| input.aligned()).collect::<Vec<_>>());
     let mut moves = [(); 2].map(|()| PathMove { tiles: zeros.clone(), spectra: stft.grid(layout.frames) });
-    let mut gradient = zeros.clone();
 
-    let (mut is_cut_short, mut is_slow) = (false, false);
+    let (mut priors, mut is_cut_short, mut is_slow) = (Vec::new(), false, false);
     for pass in 0..MOST_PASSES {
         // The lags open from the strongest arrival outwards. Otherwise a tone, which any lag can cancel, would
         // be spread over all of them.
-        let narrowing = if start.is_some() { 0 } else { WIDENING_PASSES.saturating_sub(pass) };
-        let horizon = (layout.rows() >> (2 * narrowing)).max(2);
-        let reach = layout.lead().saturating_sub((horizon + 1) * layout.bands)
-            ..layout.lead() + (horizon + 1) * layout.bands;
-        stft.transpose(&mut audio, |frame, spectrum| {
-            let factors = residual.row(frame).iter().zip(weights.row(frame));
-            vectorised!(
-                spectrum.iter_mut().zip(factors).for_each(|(cell, (error, weight))| *cell = error * weight)
-            );
-        });
-        input.convolver(reach).correlate(&audio, &mut taps);
-        transform.analyse(&taps, &mut gradient);
-        let curvature = Curvature::new(input, &weights, is_slow);
-        let (prior, step) = advise(&path, &gradient, &curvature, horizon);
-        if prior.rows.is_empty() || pass == 0 && !is_convincing(&path, &step, &prior, &curvature) {
+        let narrowing = if is_widening { WIDENING_PASSES.saturating_sub(pass) } else { 0 };
+        let horizon = |&is_new: &bool| (layout.rows() >> if is_new { 2 * narrowing } else { 0 }).max(2);
+        let horizons: Vec<usize> = are_new.iter().map(horizon).collect();
+        let gradient = gradient(&inputs, &horizons, &residual, &weights, &mut audio);
+        let curvature = Curvature::new(&inputs, &coherence, &weights, is_slow);
+        let prior_precision;
+        (priors, prior_precision) =
+            revise_priors(layout, &tiles, &gradient, &curvature, &horizons, &mut variances);
+        let step = advise(layout, &tiles, &gradient, &curvature, &variances);
+        // Where some are new, it is they that have to show their worth.
+        let on_trial: Vec<bool> = are_new.iter().map(|&is_new| is_new || !is_widening).collect();
+        let is_empty =
+            priors.iter().zip(&on_trial).all(|(prior, on_trial)| prior.rows.is_empty() || !on_trial);
+        let base = if is_widening { &zeros } else { &tiles };
+        if is_empty || pass == 0 && !is_convincing(layout, base, &step, &priors, &on_trial, &curvature) {
             audio.fill(0.0);
-            if start.is_some() || pass > 0 {
+            if is_warm || pass > 0 {
                 stft.analyse(primary, &mut residual);
                 weigher.weigh(&residual, &mut weights);
             }
-            return Fitted { path: None, is_cut_short: false, noise: audio, residual, weights };
+            return Fitted { paths: Vec::new(), is_cut_short: false, noise: audio, residual, weights };
         }
-        path.significant = prior.rows.start * layout.bands..(prior.rows.end + 1) * layout.bands;
-        path.freedom = prior.freedom();
 
-        let prior_precision: Vec<f32> = curvature
-            .information
-            .iter()
-            .zip(&prior.ratios)
-            .map(|(information, ratio)| information / ratio.max(SHUT_RATIO))
-            .collect();
-        transform.synthesise(&step, &mut taps);
-        input.filter(&taps, &mut audio);
+        predict(&inputs, &step, &mut audio);
         stft.analyse(&audio, &mut moves[0].spectra);
         moves[0].tiles = step;
-        let lengths = search_plane(&path.tiles, &prior_precision, &residual, &weights, &moves);
-        let moved = advance(&mut path.tiles, &mut residual, &mut moves, lengths);
+        let lengths = search_plane(&tiles, &prior_precision, &residual, &weights, &moves);
+        let moved = advance(&mut tiles, &mut residual, &mut moves, lengths);
         weigher.weigh(&residual, &mut weights);
-        let misalignment = curvature.add_misalignment(input, &prior.ratios, &mut weights);
-        is_cut_short = tail_energy(input, &path) > TELLING_TAIL * misalignment;
+        let misalignment = curvature.add_misalignment(&inputs, &priors, &mut weights);
+        let tails =
+            inputs.iter().zip(tiles.chunks(layout.tiles())).map(|(input, tiles)| tail_energy(input, tiles));
+        is_cut_short = tails.sum::<f64>() > TELLING_TAIL * misalignment;
         is_slow |= pass >= WIDENING_PASSES && moved > SLOW * misalignment;
         // A short step along a good direction means a poor model, not that there is little left to gain.
         if narrowing == 0 && moved < WORTHWHILE * misalignment * f64::from(lengths[0].clamp(0.1, 1.0)) {
             break;
         }
     }
-    input.filter(&path.taps(), &mut audio);
-    Fitted { path: Some(path), is_cut_short, noise: audio, residual, weights }
+    predict(&inputs, &tiles, &mut audio);
+    let path = |((tiles, variances), prior): ((&[f32], &[f32]), &Prior)| Path {
+        layout,
+        tiles: tiles.to_vec(),
+        variances: variances.to_vec(),
+        significant: prior.rows.start * layout.bands..(prior.rows.end + 1) * layout.bands,
+        freedom: prior.freedom(),
+    };
+    let paths =
+        tiles.chunks(layout.tiles()).zip(variances.chunks(layout.tiles())).zip(&priors).map(path).collect();
+    Fitted { paths, is_cut_short, noise: audio, residual, weights }
 }
 
-/// The energy that the last eighth of the path puts into the spectra.
-fn tail_energy(input: &PathInput, path: &Path) -> f64 {
-    let bands = path.layout.bands;
+/// Overwrites `noise` with the sum of the inputs, each filtered by its tiles.
+fn predict(inputs: &[&PathInput], tiles: &[f32], noise: &mut [f32]) {
+    let layout = inputs[0].layout;
+    let (mut transform, mut taps) = (Tiles::new(layout.bands), vec![0.0; layout.taps]);
+    noise.fill(0.0);
+    for (input, tiles) in inputs.iter().zip(tiles.chunks(layout.tiles())) {
+        transform.synthesise(tiles, &mut taps);
+        input.add_filtered(&taps, noise);
+    }
+}
+
+/// What each tile within the horizon of its input has in common with the weighted residual. `audio` is overwritten.
+fn gradient(
+    inputs: &[&PathInput],
+    horizons: &[usize],
+    residual: &Spectra,
+    weights: &Matrix<f32>,
+    audio: &mut [f32],
+) -> Vec<f32> {
+    inputs[0].stft.transpose(audio, |frame, spectrum| {
+        let factors = residual.row(frame).iter().zip(weights.row(frame));
+        vectorised!(
+            spectrum.iter_mut().zip(factors).for_each(|(cell, (error, weight))| *cell = error * weight)
+        );
+    });
+    let layout = inputs[0].layout;
+    let (mut transform, mut taps) = (Tiles::new(layout.bands), vec![0.0; layout.taps]);
+    let mut gradient = vec![0.0; inputs.len() * layout.tiles()];
+    for ((input, horizon), tiles) in inputs.iter().zip(horizons).zip(gradient.chunks_mut(layout.tiles())) {
+        let reach = (horizon + 1) * layout.bands;
+        input
+            .convolver(layout.lead().saturating_sub(reach)..layout.lead() + reach)
+            .correlate(audio, &mut taps);
+        transform.analyse(&taps, tiles);
+    }
+    gradient
+}
+
+/// The energy that the last eighth of a path puts into the spectra.
+fn tail_energy(input: &PathInput, tiles: &[f32]) -> f64 {
+    let bands = input.layout.bands;
     let powers = input::pool(&input.coarse_spectrum, bands);
-    let tail = &path.tiles[path.layout.rows() * 7 / 8 * bands..];
+    let tail = &tiles[input.layout.rows() * 7 / 8 * bands..];
     tail.iter().zip(powers.iter().cycle()).map(|(tile, power)| f64::from(tile * tile * power)).sum::<f64>()
         * bands as f64
 }
 
-/// The prior that the evidence supports, and the step that the model advises under it.
-fn advise(path: &Path, gradient: &[f32], curvature: &Curvature, horizon: usize) -> (Prior, Vec<f32>) {
-    let bands = path.layout.bands;
-    let known = || path.tiles.iter().zip(&curvature.information);
-    let evidence: Vec<f32> = known()
-        .zip(gradient)
+/// Brings the prior `variances` of the tiles up to date with the evidence, as in sparse Bayesian learning. Returns
+/// each path's prior, and the precision with which the line search is to hold each tile.
+fn revise_priors(
+    layout: PathLayout,
+    tiles: &[f32],
+    gradient: &[f32],
+    curvature: &Curvature,
+    horizons: &[usize],
+    variances: &mut [f32],
+) -> (Vec<Prior>, Vec<f32>) {
+    let times_information = |values: &[f32]| -> Vec<f32> {
+        values.iter().zip(&curvature.information).map(|(a, b)| a * b).collect()
+    };
+    let tolerances = collinearity::tolerances(layout, &curvature.correlations, &times_information(variances));
+    let information = times_information(&tolerances);
+    let evidence: Vec<f32> = (tiles.iter().zip(&information).zip(gradient))
         .map(|((tile, information), slope)| (tile + slope / information).powi(2) * information)
         .collect();
-    let prior = Prior::new(path.layout, &evidence, horizon);
-    // The model must also see the shut tiles that are not yet back at zero.
-    let matters: Vec<bool> = known()
-        .zip(&prior.ratios)
-        .map(|((tile, information), &ratio)| ratio > 0.0 || tile * tile * information > 0.1)
+    let mut priors: Vec<Prior> = evidence
+        .chunks(layout.tiles())
+        .zip(horizons)
+        .map(|(own, &horizon)| Prior::new(layout, own, horizon))
         .collect();
-    let cells = extent(&matters, |matters| *matters);
-    let rows = cells.start / bands..cells.end.div_ceil(bands);
-    let cells = rows.start * bands..rows.end * bands;
-    let mut step = vec![0.0; path.tiles.len()];
-    let inside = curvature.over(rows).step(
-        &path.tiles[cells.clone()],
-        &gradient[cells.clone()],
-        &prior.ratios[cells.clone()],
-    );
-    step[cells].copy_from_slice(&inside);
-    (prior, step)
+    let mut precisions = vec![0.0; tiles.len()];
+    for (cell, ratio) in priors.iter_mut().flat_map(|prior| &mut prior.ratios).enumerate() {
+        // References that can stand in for each other would all give way at once, and all come back in the next pass.
+        *ratio += DAMPING * (1.0 - tolerances[cell]) * (variances[cell] * information[cell] - *ratio);
+        *ratio = if *ratio * curvature.information[cell] < FAINTEST_RATIO * information[cell] {
+            0.0
+        } else {
+            *ratio
+        };
+        variances[cell] = *ratio / information[cell];
+        precisions[cell] = information[cell] / ratio.max(SHUT_RATIO);
+    }
+    (priors, precisions)
 }
 
-/// A tone in the reference makes every lag of its band look significant at once, so the tiles cannot be believed
-/// until they are fitted together.
-fn is_convincing(path: &Path, step: &[f32], prior: &Prior, curvature: &Curvature) -> bool {
-    let bands = path.layout.bands;
-    let cells = prior.rows.start * bands..prior.rows.end * bands;
-    let mut tiles = path.tiles[cells.clone()].to_vec();
-    add_scaled(&mut tiles, 1.0, &step[cells.clone()]);
-    let pushed = curvature.over(prior.rows.clone()).apply(&tiles);
-    let mut excess = vec![0.0; bands];
-    for (cell, ratio) in prior.ratios[cells].iter().enumerate() {
-        excess[cell % bands] += f64::from(tiles[cell] * pushed[cell] - 2.0 * ratio / (1.0 + ratio));
+/// The step that the model advises under a prior with these `variances`.
+fn advise(
+    layout: PathLayout,
+    tiles: &[f32],
+    gradient: &[f32],
+    curvature: &Curvature,
+    variances: &[f32],
+) -> Vec<f32> {
+    // The model must also see the shut tiles that are not yet back at zero.
+    let mut matters = vec![false; layout.rows()];
+    for (cell, ((tile, information), &variance)) in
+        tiles.iter().zip(&curvature.information).zip(variances).enumerate()
+    {
+        if variance > 0.0 || tile * tile * information > 0.1 {
+            matters[cell / layout.bands % layout.rows()] = true;
+        }
     }
-    let best = band_groups(bands, 2)
-        .chain(std::iter::once(0..bands))
+    curvature.over(extent(&matters, |matters| *matters)).step(tiles, gradient, variances)
+}
+
+/// Whether `base` and `step` together explain more than the free numbers of the paths that are `on_trial` would.
+///
+/// A tone in a reference makes every lag of its band look significant at once, so the tiles cannot be believed
+/// until they are fitted together.
+fn is_convincing(
+    layout: PathLayout,
+    base: &[f32],
+    step: &[f32],
+    priors: &[Prior],
+    on_trial: &[bool],
+    curvature: &Curvature,
+) -> bool {
+    let open: Vec<bool> =
+        (0..layout.rows()).map(|row| priors.iter().any(|prior| prior.rows.contains(&row))).collect();
+    let mut section = curvature.over(extent(&open, |open| *open));
+    let mut tiles = base.to_vec();
+    add_scaled(&mut tiles, 1.0, step);
+    let tiles = section.gather(&tiles);
+    let mut excess = vec![0.0; layout.bands];
+    for (cell, (tile, pushed)) in tiles.iter().zip(section.apply(&tiles)).enumerate() {
+        excess[cell % layout.bands] += f64::from(tile * pushed);
+    }
+    for (prior, _) in priors.iter().zip(on_trial).filter(|(_, on_trial)| **on_trial) {
+        for (cell, ratio) in prior.ratios.iter().enumerate().filter(|(_, ratio)| **ratio > 0.0) {
+            excess[cell % layout.bands] -= f64::from(2.0 * ratio / (1.0 + ratio));
+        }
+    }
+    let best = band_groups(layout.bands, 2)
+        .chain(std::iter::once(0..layout.bands))
         .map(|group| excess[group].iter().sum())
         .fold(0.0, f64::max);
     best > CONVINCING

@@ -66,7 +66,7 @@ fn sigmas(sum: f32, count: f32) -> f32 {
 }
 
 /// Single rows near the strongest arrival, and ever more of them together further away.
-fn row_groups(layout: PathLayout) -> Vec<Range<usize>> {
+pub fn row_groups(layout: PathLayout) -> Vec<Range<usize>> {
     let peak = layout.peak_row();
     let width = |distance: usize| (distance / 3).clamp(1, 12);
     let later = growing(layout.rows() - peak, width).map(|group| peak + group.start..peak + group.end);

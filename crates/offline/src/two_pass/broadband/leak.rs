@@ -6,8 +6,7 @@
 use rayon::prelude::*;
 use unhum_dsp::{fft::Complex32, slices::copy_padded};
 
-use super::{
-    accidents::mutes::remainder,
+use crate::two_pass::{
     path,
     path::{Path, PathInput},
     spectra::{Spectra, add_scaled, vectorised},
@@ -18,10 +17,9 @@ const PARTS: usize = 12;
 /// A part shows a leak if it agrees with the others by this many standard deviations.
 const AGREEMENT_SIGMAS: f32 = 3.0;
 
-/// Takes the leak out of `noise`, which `path` predicts from `input`.
-pub fn undo(input: &PathInput, path: &Path, primary: &[f32], noise: &mut [f32]) {
-    let cleaned = remainder(primary, noise);
-    if !is_steady_leak(&input.stft.spectra(input.aligned()), &input.stft.spectra(&cleaned)) {
+/// Takes the leak of `cleaned` into one reference out of `noise`, to which `path` has carried it.
+pub fn undo(input: &PathInput, path: &Path, cleaned: &[f32], noise: &mut [f32]) {
+    if !is_steady_leak(&input.stft.spectra(input.aligned()), &input.stft.spectra(cleaned)) {
         return;
     }
     let pad = |signal: &[f32], layout: path::PathLayout| {
@@ -29,8 +27,8 @@ pub fn undo(input: &PathInput, path: &Path, primary: &[f32], noise: &mut [f32]) 
         copy_padded(signal, -(layout.history() as i64), &mut padded);
         padded
     };
-    let wanted = PathInput::new(input.layout, pad(&cleaned, input.layout));
-    let leak = path::fit(&wanted, input.aligned(), &(0..cleaned.len()), None);
+    let wanted = PathInput::new(input.layout, pad(cleaned, input.layout));
+    let leak = path::fit(&[(&wanted, None)], input.aligned(), &(0..cleaned.len()));
     add_scaled(noise, -1.0, &path.filter(&pad(&leak.noise, path.layout)));
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use unhum_dsp::fft::Complex32;
 
-use super::{
+use crate::two_pass::{
     path::Fitted,
     score_test::{CELLS, ScoreTest},
     smoother::{Observations, best, narrowed, roughnesses},

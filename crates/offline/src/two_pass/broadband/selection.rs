@@ -1,0 +1,135 @@
+//! Which references take part, by forward selection: each in turn joins the fit, and stays if it pays.
+//!
+//! What a reference adds is then seen by itself. That matters, as two microphones that hear one machine can cancel it
+//! between them, which leaves the wanted signal's leak for the fit to cancel the wanted signal with.
+
+use std::collections::BTreeMap;
+
+use super::{
+    FitTarget, PathFitter, PathModel,
+    joint::{BranchStart, JointFit},
+};
+use crate::two_pass::{
+    accidents::{mutes::remainder, stopped},
+    pieces::{PieceFit, likelihood},
+    spectra::difference,
+    warp::Alignment,
+};
+
+/// More references in one fit could cancel more sources, but their pairs would take most of the time and memory.
+pub const MOST_BRANCHES: usize = 16;
+/// The likelihood that a reference must gain, beyond what its free numbers would gain by chance.
+const BRANCH_COST: f64 = 50.0;
+/// References whose drifts part them by less than this over a fit are taken to start from one clock.
+const SAME_CLOCK_SECONDS: f64 = 0.00025;
+
+/// A reference that may join a fit.
+#[derive(Clone, Copy)]
+pub struct Applicant {
+    pub reference: usize,
+    pub alignment: Alignment,
+    /// The height of the delay search's peak, if it found one.
+    pub sigmas: Option<f32>,
+}
+
+impl PathFitter {
+    /// The noise in `target`, from those of the `applicants` that are of use, or else from those of `earlier`.
+    pub(super) fn select(
+        &mut self,
+        target: FitTarget,
+        mut applicants: Vec<Applicant>,
+        earlier: Option<&PathModel>,
+    ) -> PieceFit<PathModel> {
+        // Where the noise may differ from the rest, by the references that are not used.
+        let mut change = None;
+        if let Some(model) = earlier {
+            match self.fit_jointly(
+                target,
+                model.branches.iter().map(BranchStart::from).collect(),
+                model.is_long,
+                None,
+            ) {
+                Ok(fit) => return self.finish(target, fit),
+                Err(rejection) => {
+                    applicants.retain(|applicant| applicant.reference != rejection.reference);
+                    change = rejection.change;
+                }
+            }
+        }
+        // The clearest go first. One that may be a leak waits, as a leak is plainest once the noise is gone.
+        let rank = |applicant: &Applicant| {
+            let is_later = stopped::is_later(
+                self.rate_hz,
+                applicant.alignment.delay_at(target.bounds.frames.start as f64),
+            );
+            (applicant.sigmas.is_some() && is_later, -applicant.sigmas.unwrap_or(0.0))
+        };
+        applicants.sort_by(|one, other| rank(one).partial_cmp(&rank(other)).expect("heights are numbers"));
+
+        let (mut chosen, mut next): (Option<JointFit>, usize) = (None, 0);
+        while next < applicants.len()
+            && chosen.as_ref().is_none_or(|fit| fit.model.branches.len() < MOST_BRANCHES)
+        {
+            let applicant = applicants[next];
+            next += 1;
+            let Some(starts) = self.starts(target, chosen.as_ref(), applicant) else { continue };
+            let is_long = chosen.as_ref().is_some_and(|fit| fit.model.is_long);
+            match self.fit_jointly(target, starts, is_long, chosen.as_ref().map(|fit| &fit.fitted.noise[..]))
+            {
+                Ok(fit) if chosen.as_ref().is_none_or(|without| self.pays(target, &fit, without)) => {
+                    chosen = Some(fit)
+                }
+                Ok(_) => {}
+                Err(rejection) => {
+                    change = change.or(rejection.change);
+                    // One that was chosen before has turned out to be a leak, which all that followed has built on.
+                    if rejection.reference != applicant.reference {
+                        applicants.retain(|applicant| applicant.reference != rejection.reference);
+                        (chosen, next) = (None, 0);
+                    }
+                }
+            }
+        }
+        let piece = chosen
+            .map_or_else(|| PieceFit::nothing(target.primary.len(), None), |fit| self.finish(target, fit));
+        PieceFit { change: piece.change.or(change), ..piece }
+    }
+
+    /// The branches of `chosen` and one for `applicant`, unless that plainly has nothing to add.
+    fn starts(
+        &mut self,
+        target: FitTarget,
+        chosen: Option<&JointFit>,
+        applicant: Applicant,
+    ) -> Option<Vec<BranchStart>> {
+        let mut new =
+            BranchStart { reference: applicant.reference, alignment: applicant.alignment, path: None };
+        let Some(chosen) = chosen else { return Some(vec![new]) };
+        if applicant.sigmas.is_none() {
+            // The noise that has gone may have hidden it. And tones have no delay, but a path all the same.
+            let rest = remainder(target.primary, &chosen.fitted.noise);
+            match self.search(new.reference, &rest, target.bounds, &mut BTreeMap::new()) {
+                Some(peak) => new.alignment = peak.alignment,
+                None if self.predicts_alone(FitTarget { primary: &rest, ..target }, &new) => {}
+                None => return None,
+            }
+        }
+        let (frames, branches) = (&target.bounds.frames, &chosen.model.branches);
+        let is_near = |drift: &f64| {
+            (drift - new.alignment.drift).abs() * (frames.len() as f64) < SAME_CLOCK_SECONDS * self.rate_hz
+        };
+        if let Some(drift) = branches.iter().map(|branch| branch.alignment.drift).find(is_near) {
+            new.alignment = new.alignment.turned((frames.start + frames.end) as f64 / 2.0, drift);
+        }
+        Some(branches.iter().map(BranchStart::from).chain([new]).collect())
+    }
+
+    /// What a free number gains on the audio that it was fitted to, it loses again on the true noise.
+    fn pays(&self, target: FitTarget, with: &JointFit, without: &JointFit) -> bool {
+        let trusted = || target.bounds.trusted.clone();
+        let primary = &target.primary[trusted()];
+        let [after, before] = [with, without]
+            .map(|fit| likelihood(self.rate_hz, primary, &difference(primary, &fit.fitted.noise[trusted()])));
+        after - before > 2.0 * (with.fitted.freedom() - without.fitted.freedom()).max(0.0) + BRANCH_COST
+    }
+}
