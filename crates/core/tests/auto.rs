@@ -177,6 +177,28 @@ fn cancels_tones_that_start_late() {
 }
 
 #[test]
+fn learns_a_tone_that_starts_while_a_fan_is_being_cancelled() {
+    let (scene, start) = (fan(&take(39)), 5 * SECOND);
+    let with_tone = |audio: &[f32], level: f32, phase: f32| -> Vec<f32> {
+        let tone = |frame: usize| f32::from(frame >= start) * level * (0.47 * frame as f32 + phase).sin();
+        audio.iter().enumerate().map(|(frame, sample)| sample + tone(frame)).collect()
+    };
+    let (primary, reference) = (with_tone(&scene.primary, 0.01, 1.0), with_tone(&scene.reference, 0.02, 0.0));
+    let scene = Scene { primary, reference, ..scene };
+    assert_deeper("tone", scene.score_between(&run(&scene).output, 8 * SECOND, 10 * SECOND), 16.0);
+}
+
+#[test]
+fn keeps_the_path_while_the_primary_holds_only_hiss() {
+    let (mut scene, unplugged) = (fan(&take(40)), 4 * SECOND..7 * SECOND);
+    for audio in [&mut scene.primary, &mut scene.wanted] {
+        audio[unplugged.clone()].copy_from_slice(&take(41).hiss(2e-3)[unplugged.clone()]);
+    }
+    let after = scene.score_between(&run(&scene).output, unplugged.end + SECOND / 10, 8 * SECOND);
+    assert_deeper("plugged in again", after, 30.0);
+}
+
+#[test]
 fn recovers_when_the_path_or_a_gain_changes() {
     let take = Take::new(15, RATE_HZ, 12.0);
     let half = 6 * SECOND;
@@ -402,10 +424,15 @@ fn each_of_several_primaries_gets_its_own_filter() {
 
 #[test]
 fn cancels_as_many_machines_as_it_has_references() {
-    for (count, least) in [(2, 35.0), (3, 28.0), (8, 9.0)] {
+    for (count, least) in [(2, 38.0), (4, 28.0)] {
         let scene = take(32).machines_scene(take(32).voice(), count);
         assert_cleans("machines", &scene, least);
     }
+    let takes = || (40..48).map(take);
+    let fans: Vec<_> = takes().map(|take| take.fan()).collect();
+    let heard = takes().zip(&fans).map(|(take, fan)| through(fan, &take.short_path(100)));
+    let noise = heard.reduce(|noise, more| sum(&noise, &more)).unwrap();
+    assert_cleans("eight", &take(32).mix_several(take(32).voice(), &noise, &fans), 30.0);
 }
 
 #[test]

@@ -154,9 +154,7 @@ impl Auto {
             }
             Stage::Learn { part, parts } => {
                 if part == 1 {
-                    for (spectra, input) in spectra.iter_mut().zip(&*references) {
-                        spectra.analyse(input.samples.latest(self.hop));
-                    }
+                    spectra.iter_mut().for_each(ReferenceSpectra::analyse);
                     self.copies.compare(spectra);
                 }
                 primaries.iter_mut().for_each(|primary| primary.work(spectra, part, parts));

@@ -15,9 +15,7 @@ const MEMORY: f64 = memory(0.42) as f64;
 /// Lower finds drift sooner, and more often where there is none.
 const BIAS_OVER_SCATTER: f64 = 12.0;
 const BIAS_OVER_VARIANCE: f64 = 30.0;
-/// The share of a standing slip, in power, that is taken for a wrong position in each hop.
-const SLIP_REOPENING: f64 = 0.1;
-/// The share that is taken for a wrong rate.
+/// The share of a standing slip, in power, that is taken for a wrong rate in each hop.
 const RATE_REOPENING: f64 = 0.001;
 /// How far the drift itself moves in a hop, as clocks warm up.
 const RATE_WANDER: f64 = 1e-8;
@@ -57,7 +55,6 @@ impl Drift {
                     Self { following: true, rate_variance: (USUAL_DRIFT * hop).powi(2), ..Self::default() };
             }
             self.hops = 0;
-            self.slip_variance += mean_slip.powi(2) * SLIP_REOPENING;
             self.rate_variance += mean_slip.powi(2) * RATE_REOPENING;
         }
         if !self.following {

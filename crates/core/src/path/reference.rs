@@ -7,7 +7,6 @@ use unhum_dsp::{
     fir::BLOCK,
     history::History,
     lanes::{LANES, Lane, Packed, TINY, blur, load},
-    level::energy,
     packed_fft::PackedFft,
     simd,
     spectrum_history::SpectrumHistory,
@@ -33,10 +32,8 @@ pub struct ReferenceSpectra {
     pub whitened: Vec<Packed>,
     pub sampled: Sampled,
     pub mean_power: Vec<Lane>,
-    pub power: Vec<Lane>,
+    power: Vec<Lane>,
     hops_heard: f32,
-    /// The power that a tone would have in its bin, if it were all of the reference, hum included.
-    pub whole_tone_power: f32,
     pub window: Vec<f32>,
     pub block_fft: PackedFft,
     pub frame_fft: PackedFft,
@@ -57,7 +54,6 @@ impl ReferenceSpectra {
             mean_power: vec![[0.0; LANES]; groups],
             power: vec![[0.0; LANES]; groups],
             hops_heard: 0.0,
-            whole_tone_power: 0.0,
             window: hann(framing.frame()),
             block_fft: PackedFft::new(2 * framing.hop),
             frame_fft: PackedFft::new(framing.frame()),
@@ -86,9 +82,8 @@ impl ReferenceSpectra {
         self.recent.copy_within(hop.., 0);
     }
 
-    /// Analyses the frame that ended with the last hop, given a hop of the reference with its hum.
-    pub fn analyse(&mut self, whole: &[f32]) {
-        self.whole_tone_power = (energy(whole) * self.framing.hop as f64) as f32;
+    /// Analyses the frame that ended with the last hop.
+    pub fn analyse(&mut self) {
         self.frame_fft.forward_windowed(
             self.history.latest(self.framing.frame()),
             &self.window,

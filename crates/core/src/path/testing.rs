@@ -13,7 +13,7 @@ pub fn framing() -> Framing {
 pub fn feed(reference: &mut ReferenceSpectra, hop: &[f32]) {
     reference.room(0).copy_from_slice(hop);
     reference.end_hop();
-    reference.analyse(hop);
+    reference.analyse();
 }
 
 /// A reference that has heard all the whole hops of `signal`.

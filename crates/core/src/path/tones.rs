@@ -15,8 +15,6 @@ use crate::path::delay_search::{Coherence, UNRELATED_SCORE};
 const COHERENT_THRESHOLD: f32 = 8.0;
 /// The same to count as heard, which chance must not reach in any of the bins.
 const HEARD_THRESHOLD: f32 = 14.0;
-/// A tone under this share of the reference's power is ignored: it is what is left of its hum.
-const FAINTEST_TONE: f32 = 1e-5;
 
 pub struct Tones {
     level: Level,
@@ -46,8 +44,6 @@ impl Tones {
         {
             let error = error[group].load(simd);
             let (power, variance) = coherence.add(simd, error, source.whitened[group].load(simd));
-            let audible = load(simd, &source.power[group]).simd_gt(FAINTEST_TONE * source.whole_tone_power);
-            let power = audible.select(power, splat(simd, 0.0));
             let weight = load(simd, weights).mul_add(Coherence::MEMORY, error.power());
             let chance = variance * UNRELATED_SCORE;
             *share = ((power - chance * COHERENT_THRESHOLD) / weight.mul_add(weight, TINY))
