@@ -71,14 +71,14 @@ pub fn run(args: TuneArgs) -> Result<()> {
     if let Some(path) = &args.report {
         let mut collector = Collector::of_channel(take.format(), &advice.settings(), study.channel());
         let (weights, curves) =
-            study.replay(|primaries, reference, outputs| collector.push(primaries, reference, outputs))?;
+            study.replay(|primaries, references, outputs| collector.push(primaries, references, outputs))?;
         collector.show_tuning(advice, &curves);
         let about = About {
             lapses: &[],
             title: &take.primary.source.name,
             facts: &facts,
             warnings: &warnings,
-            path: &weights[0],
+            path: &weights,
         };
         job::save(path, collector.page(&about), &kept)?;
     }

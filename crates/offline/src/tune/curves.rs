@@ -24,8 +24,8 @@ impl Study {
     }
 
     /// Runs the advised filter, and shows `tap` the primaries, the references and the outputs block by
-    /// block. Gives the filter's last weights for each reference, and the curves.
-    pub fn replay(&self, mut tap: impl FnMut(&[f32], &[f32], &[f32])) -> Result<(Vec<Vec<f32>>, Curves)> {
+    /// block. Gives the filter's last weights, and the curves.
+    pub fn replay(&self, mut tap: impl FnMut(&[f32], &[f32], &[f32])) -> Result<(Vec<f32>, Curves)> {
         let Self { advice, conditions, pieces, prediction, .. } = self;
         let mut trial = Trial::new(advice.settings(), *conditions)?;
         for piece in pieces {

@@ -89,9 +89,11 @@ impl Trial {
         self.settings.taps_at(self.conditions.format.rate_hz)
     }
 
-    /// From each reference to the channel whose learning curve is kept.
-    pub fn weights(&self) -> Vec<Vec<f32>> {
-        let Conditions { format, channel, .. } = self.conditions;
-        (0..format.references).map(|reference| self.engine.weights(channel, reference)).collect()
+    /// From the reference that subtracted most, to the channel whose learning curve is kept.
+    pub fn weights(&self) -> Vec<f32> {
+        let power = |&reference: &usize| self.engine.reference_findings(reference).subtracted_power;
+        let leader =
+            (0..self.conditions.format.references).max_by(|one, other| power(one).total_cmp(&power(other)));
+        self.engine.weights(self.conditions.channel, leader.unwrap_or(0))
     }
 }
