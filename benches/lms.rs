@@ -11,7 +11,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use signals::{Scene, Take, scaled};
 use support::{Files, instruction_sets, nanoseconds_each};
-use unhum::{Algorithm, Engine, Format, Settings, Step};
+use unhum::{Algorithm, Engine, Settings, Step, StreamFormat};
 
 const TAPS: [usize; 7] = [32, 128, 256, 1024, 2048, 4096, 16_384];
 const BLOCKS: [usize; 5] = [16, 64, 256, 1024, 4096];
@@ -41,11 +41,16 @@ fn multiply_adds<S: Simd>(simd: S) -> usize {
 
 /// Nanoseconds for each sample of each primary, through `Engine::process`.
 fn engine_time(scene: &Scene, settings: Settings, block: usize, primaries: usize) -> f64 {
-    let format = Format { rate_hz: scene.rate_hz, primaries, has_reference: true };
+    let references = scene.references();
+    let format = StreamFormat { rate_hz: scene.rate_hz, primaries, references: references.len() };
     let mut engine = Engine::new(&settings, format).unwrap();
     let mut buffer = vec![0.0; block * primaries];
+    let part =
+        |index: usize| references.iter().flat_map(move |reference| &reference[index * block..][..block]);
+    let blocks: Vec<f32> = (0..scene.primary.len() / block).flat_map(part).copied().collect();
     nanoseconds_each(scene.primary.len() / block * block * primaries, RUNS, || {
-        for (primary, reference) in scene.primary.chunks_exact(block).zip(scene.reference.chunks_exact(block))
+        for (primary, reference) in
+            scene.primary.chunks_exact(block).zip(blocks.chunks(block * references.len()))
         {
             buffer.chunks_mut(block).for_each(|channel| channel.copy_from_slice(primary));
             engine.process(black_box(&mut buffer), reference);
@@ -90,6 +95,13 @@ fn time_engine(name: &str, level: Level) {
         ("denormals", &at_gain(1e-38), auto, 1),
     ] {
         println!("{case:>14}{:8.1}", engine_time(scene, settings, 1024, primaries));
+    }
+    println!("At 1024 taps for each reference, with a fixed and an automatic step:");
+    for references in [1, 2, 4, 8] {
+        let take = Take::new(1, 48_000, 1.0);
+        let scene = take.machines_scene(take.voice(), references);
+        let times = [Step::Fixed(STEP), Step::Auto].map(|step| engine_time(&scene, lms(1024, step), 1024, 1));
+        println!("{references:14}{:8.1}{:8.1}", times[0], times[1]);
     }
 }
 
