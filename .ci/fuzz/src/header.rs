@@ -4,13 +4,14 @@
 
 use std::io::Cursor;
 
-use unhum_fuzz::file::{
+use unhum_audio_file::{
     iff::{self, Header, WavWriter},
     stream::{IffStream, Stream},
 };
 
 fn open(bytes: &[u8]) -> Option<(Header, Cursor<&[u8]>)> {
-    let (magic, rest) = bytes.split_at_checked(iff::MAGIC_BYTES as usize).filter(|(magic, _)| iff::is_iff(magic))?;
+    let (magic, rest) =
+        bytes.split_at_checked(iff::MAGIC_BYTES as usize).filter(|(magic, _)| iff::is_iff(magic))?;
     let mut reader = Cursor::new(rest);
     let header = Header::read(magic, &mut reader).ok()??;
     // The same limits apply before any audio is read.

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use unhum_fuzz::file::metadata::{Chunk, Metadata};
+use unhum_audio_file::metadata::{Chunk, Metadata};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let chunks = [*b"bext", *b"iXML", *b"id3 "].map(|id| Chunk { id, body: bytes.into() }).into();
