@@ -19,6 +19,8 @@ const SPAN_CLOSING: f64 = 1.0 + pace(0.42) as f64;
 const WIDEST_SPAN: f64 = 30.0;
 /// A sign of a leak lasts this long. Longer bridges held notes; shorter lets go of a mistake sooner.
 const LASTING: u32 = hops(1.05);
+/// A reference this many times louder than the leak ever was hears something else.
+const OUTGROWN: f64 = 10.0;
 /// A reference that has missed a sound of the primary by this much more than the present one does not leak it.
 /// A room colours a leak by far less.
 const DEAFER: f64 = 100.0;
@@ -33,6 +35,8 @@ struct LeakSigns {
     /// The reference's energy in a frame, lately.
     least: f64,
     most: f64,
+    /// The most while it was suspect.
+    loudest: f64,
     suspect_hops: u32,
     comes_later: bool,
     /// The hops for which it still counts as fluctuating, and for which the two are still compared.
@@ -98,8 +102,13 @@ impl LeakDetector {
         signs.cleared = heard;
         let energies = Energies { primary: own, reference: other, hum: energy(hum) };
         let is_sign = fluctuates && heard < WEAK * energies.primary;
-        signs.suspect_hops = lasting(signs.suspect_hops, is_sign);
-        signs.comes_later &= signs.suspect_hops > 0;
+        if is_sign {
+            (signs.suspect_hops, signs.loudest) = (LASTING, signs.loudest.max(heard));
+        } else if signs.suspect_hops <= 1 || heard > OUTGROWN * signs.loudest {
+            (signs.suspect_hops, signs.loudest, signs.comes_later) = Default::default();
+        } else {
+            signs.suspect_hops -= 1;
+        }
         let peak = Some(self.correlation.hear([primary, reference])).filter(|peak| peak.height > CLEAR_PEAK);
         if let Some(peak) = peak {
             signs.comes_later = peak.lag <= 0 && (signs.comes_later || (is_sign && !in_accident));

@@ -103,14 +103,14 @@ impl Primary {
     /// The output's spectrum is followed once a hop, in a tick that has little else to do.
     pub fn end_tick(&mut self, follows_spectrum: bool) {
         self.held_frames = self.held_frames.saturating_sub(BLOCK);
-        let predicting = !(self.hum.is_shut() && self.path.is_shut());
-        if predicting && follows_spectrum {
+        let (has_hum, has_path) = (!self.hum.is_shut(), !self.path.is_shut());
+        if (has_hum || has_path) && follows_spectrum {
             self.gain.follow_spectrum();
         }
-        if follows_spectrum && !self.path.is_shut() {
+        if has_path && follows_spectrum {
             self.contributions.count_subtracted(self.framing.hop, self.gain.settled());
         }
-        match self.gain.end_tick(predicting) {
+        match self.gain.end_tick(has_hum, has_path) {
             GainState::AtRest => {}
             GainState::Changing => self.hold(),
             GainState::Unexplained => {

@@ -22,13 +22,15 @@ use super::{
 const MEASUREMENT_NOISE: f32 = 2.5;
 /// The share of `k·kᴴ/s` that is taken off `P`. It is below one because frames overlap.
 const CERTAINTY_GAINED: f32 = 0.8;
-/// The diagonal grows by this share in a hop, which keeps `P` positive through rounding. More would cost depth on
-/// references that are alike, as the variance of their difference never falls.
-const ROUNDING: f32 = 2.0 * f32::EPSILON;
+/// The diagonal grows by this share in a hop, which keeps `P` positive through rounding. More gains a little on buzz,
+/// but only the least is safe with several references: the variance of alike ones' difference never falls.
+const GROWTH: f32 = 1e-5;
+const LEAST_GROWTH: f32 = 2.0 * f32::EPSILON;
 
 pub struct Kalman {
     level: Level,
     groups: usize,
+    growth: f32,
     pub states: States,
     /// `P` for each group of bins.
     covariances: Vec<Packed>,
@@ -51,6 +53,7 @@ impl Kalman {
         Self {
             level: simd::level(),
             groups,
+            growth: 1.0 + if references > 1 { LEAST_GROWTH } else { GROWTH },
             states: States::new(references, lags),
             covariances: vec![Packed::ZERO; groups * stride],
             stride,
@@ -166,7 +169,7 @@ impl Kalman {
             #[inline(always)]
             |index, noise| {
                 let variance = &mut covariance[states.diagonal(rows[index])].re;
-                *variance = load(simd, variance).max(0.0).mul_add(1.0 + ROUNDING, noise).to_array();
+                *variance = load(simd, variance).max(0.0).mul_add(self.growth, noise).to_array();
             },
         );
     }

@@ -15,7 +15,7 @@ const CONFIRMED: f64 = 4.0;
 const OPINION_WINDOWS: f64 = 10.0;
 /// A gain that is off by less than this share is left to the learners.
 const LEAST_STEP: f64 = 0.2;
-/// A prediction of sound that is new to the learners is too small, and will grow by itself. So a rise must stand this far
+/// The path filter's prediction of sound that is new to it is too small, and will grow by itself. So a rise must stand this far
 /// over the output's floor, in power. Lower follows a fader sooner, and stops the learning of music.
 const RISE_OVER_FLOOR: f64 = 100.0;
 
@@ -103,6 +103,8 @@ pub struct Follower {
     pub gain: f64,
     /// Where it last rested.
     pub settled: f64,
+    /// Whether the path filter has a part in the prediction.
+    pub has_path: bool,
     predicting_seconds: f64,
     levels: TickLevels,
     evidence: GainEvidence,
@@ -116,6 +118,7 @@ impl Follower {
             pace: (tick_seconds / WINDOW_SECONDS).min(1.0 / WINDOW_TICKS),
             gain: 1.0,
             settled: 1.0,
+            has_path: false,
             predicting_seconds: 0.0,
             levels: TickLevels::default(),
             evidence: GainEvidence::default(),
@@ -212,7 +215,7 @@ impl Follower {
         }
         let rise = (dissent.gain() - self.gain) * self.gain.signum();
         let is_slight = rise * rise * self.levels.prediction < RISE_OVER_FLOOR * self.levels.floor;
-        resembles && !(self.change.is_none() && rise > 0.0 && is_slight)
+        resembles && !(self.has_path && self.change.is_none() && rise > 0.0 && is_slight)
     }
 
     fn is_confirmed(&mut self, opinion: GainFit, former: Option<f64>) -> bool {

@@ -82,8 +82,9 @@ impl SharedGain {
         self.by_output.hear(self.output.latest(self.hop));
     }
 
-    pub fn end_tick(&mut self, predicting: bool) -> GainState {
-        let outcome = if predicting {
+    pub fn end_tick(&mut self, has_hum: bool, has_path: bool) -> GainState {
+        self.follower.has_path = has_path;
+        let outcome = if has_hum || has_path {
             dispatch!(self.level, simd => self.measure(simd))
         } else {
             self.follower.idle();
@@ -155,7 +156,7 @@ mod tests {
         let ticks = primary.chunks(BLOCK).zip(prediction.chunks(BLOCK)).enumerate();
         let follow_tick = |(tick, (primary, prediction)): (usize, (&[f32], &[f32]))| {
             gain.subtract(&mut primary.to_vec(), prediction, 0);
-            let outcome = gain.end_tick(true);
+            let outcome = gain.end_tick(false, true);
             if tick % (HOP / BLOCK) == 0 {
                 gain.follow_spectrum();
             }
