@@ -30,7 +30,7 @@ impl Routing {
             None if channels == 1 || config.no_reference == Some(true) => {}
             None => {
                 return Err(Error::Usage(format!(
-                    "{name} has {channels} channels; give --reference-channel N if one of them hears only \
+                    "{name} has {channels} channels; give --reference-channel with those that hear only \
                      the noise, or --no-reference to remove mains hum from them all"
                 )));
             }

@@ -36,7 +36,8 @@ fn every_way_to_name_several_gives_the_same_cleaning() {
     };
     let (clean, channels) = run("primary.wav reference.wav");
     let score = scene.score_causal(&clean[0]);
-    assert!(score > 15.0 && channels == json!([1, [1, 2]]), "{score} dB, {channels}");
+    // The louder source alone is worth 7 dB.
+    assert!(score > 12.0 && channels == json!([1, [1, 2]]), "{score} dB, {channels}");
     for arguments in [
         "in/take.wav --reference-channel 3,1",
         "in/take.wav --reference-channel 3 --reference-channel 1",

@@ -11,12 +11,18 @@ use crate::StreamFormat;
 
 /// So many samples of each block are compared, spread evenly. A copy shows in any of them.
 const PROBES: usize = 32;
-/// A copy leaves less than this share of a block unexplained. Lower misses 16-bit copies; higher trips on clean hum.
+/// A copy leaves less than this share of a block unexplained. Higher trips on two clean pickups of one hum.
 const COPY_SHARE: f64 = 1e-6;
+/// It may leave up to `OWN_SHARE` if that is only the rounding of 16-bit samples: so many squared steps, with dither.
+const ROUNDING_POWER: f64 = 0.6;
+const SIXTEEN_BIT_STEPS: f32 = 32768.0;
 /// A primary has a sound of its own where more than this share is unexplained.
-const OWN_SHARE: f64 = 1e-3;
+const OWN_SHARE: f64 = 3e-5;
+/// A gain that moves by `d` of itself in a block leaves `d² / 12`. So many times `d²` is put down to that, up to a limit.
+const RAMP_SHARE: f64 = 0.25;
+const MOST_RAMP_SHARE: f64 = 0.01;
 /// To end a copy, that sound must be this many times the most that its dither could be,
-const OVER_DITHER: f64 = 100.0;
+const OVER_DITHER: f64 = 30.0;
 /// and last this long. Shorter resumes sooner, and lets the copy in at a click or a step of its gain.
 const RELEASE_SECONDS: f64 = 0.05;
 /// How much of the primary's own sound the noise's gain is learnt from. Longer is surer, and slower to follow.
@@ -100,6 +106,7 @@ struct Pairing {
     /// How much longer the two must differ for it to have ended. Zero where there is none.
     release_seconds: f64,
     copied_seconds: f64,
+    last_gain: f64,
 }
 
 impl Pairing {
@@ -111,20 +118,26 @@ impl Pairing {
     fn hear(&mut self, primary: &[f32; PROBES], reference: &[f32; PROBES], seconds: f64) {
         let mut block = ScalarFit::default();
         block.add(primary, reference);
-        let dither = if self.is_copy() { COPY_SHARE * self.found.primary_energy } else { 0.0 };
-        if block.unexplained() > (OWN_SHARE * block.primary_energy).max(OVER_DITHER * dither) {
+        let dither = if self.is_copy() {
+            self.found.unexplained().max(COPY_SHARE * self.found.primary_energy)
+        } else {
+            0.0
+        };
+        let moved = std::mem::replace(&mut self.last_gain, block.gain()) / block.gain() - 1.0;
+        let least_own =
+            (OWN_SHARE + (RAMP_SHARE * moved * moved).min(MOST_RAMP_SHARE)) * block.primary_energy;
+        if block.unexplained() > least_own.max(OVER_DITHER * dither) {
             self.noise.learn(block, 1.0 - seconds / MEMORY_SECONDS);
             self.release_seconds = (self.release_seconds - seconds).max(0.0);
         } else if self.is_copy() {
             self.copied_seconds += seconds;
-            if block.unexplained() < OWN_SHARE * block.primary_energy {
+            if block.unexplained() < least_own {
                 self.release_seconds = RELEASE_SECONDS;
             }
-        } else if block.unexplained() < COPY_SHARE * block.primary_energy
-            // The last sample or two of a block, after silence, are a multiple of any others.
-            && primary.iter().filter(|&&sample| sample != 0.0).count() >= PROBES / 2
-            && !self.noise.explains(block)
-        {
+        } else if is_multiple(block, primary, reference) && !self.noise.explains(block) {
+            if !self.has_been_copy() {
+                self.copied_seconds = 0.0;
+            }
             (self.found, self.release_seconds, self.noise.last) =
                 (block, RELEASE_SECONDS, ScalarFit::default());
         }
@@ -134,6 +147,19 @@ impl Pairing {
     fn has_been_copy(&self) -> bool {
         self.copied_seconds >= NOTABLE_SECONDS && (self.is_copy() || !self.noise.has_gain(self.found.gain()))
     }
+}
+
+#[inline(always)]
+fn is_multiple(block: ScalarFit, primary: &[f32; PROBES], reference: &[f32; PROBES]) -> bool {
+    let share = block.unexplained() / block.primary_energy;
+    let is_rounding = || {
+        let left = share * block.primary_energy.min(block.reference_energy) / PROBES as f64;
+        left * f64::from(SIXTEEN_BIT_STEPS).powi(2) < ROUNDING_POWER
+            && primary.iter().chain(reference).all(|sample| (sample * SIXTEEN_BIT_STEPS).fract() == 0.0)
+    };
+    // The last sample or two of a block, after silence, are a multiple of any others.
+    (share < COPY_SHARE || share < OWN_SHARE && is_rounding())
+        && primary.iter().filter(|&&sample| sample != 0.0).count() >= PROBES / 2
 }
 
 /// The input guard of an engine. Ordinary references pass bit for bit, with no latency, however they are cut.
@@ -312,11 +338,20 @@ mod tests {
     fn a_rounded_copy_stays_shut_out_through_the_pauses() {
         for seed in 1..=6 {
             let voice = sixteen_bits(&Take::new(seed, RATE_HZ, 6.0).voice());
-            let (stretches, _) = shut_out(&[&voice], &sixteen_bits(&scaled(&voice, -0.4)));
+            let (stretches, _) = shut_out(&[&voice], &sixteen_bits(&scaled(&voice, -0.05)));
             let first_word = voice.iter().position(|sample| sample.abs() > 0.1).unwrap();
             let [Range { start, end }] = stretches[..] else { panic!("{seed}: {stretches:?}") };
             assert!(start < first_word + SECOND / 20 && end == voice.len(), "{seed}: {stretches:?}");
         }
+    }
+
+    #[test]
+    fn a_copy_stays_shut_out_while_its_fader_moves() {
+        let music = Take::new(1, RATE_HZ, 4.0).music();
+        let fader = |frame: usize| (3.0 * (frame.saturating_sub(SECOND) as f32 / 4000.0).sin()).exp();
+        let faded: Vec<_> = music.iter().enumerate().map(|(frame, sample)| sample * fader(frame)).collect();
+        let (stretches, _) = shut_out(&[&music], &faded);
+        assert!(stretches.len() == 1 && stretches[0].end == music.len(), "{stretches:?}");
     }
 
     #[test]
@@ -338,7 +373,8 @@ mod tests {
                 take.hum_scene(floor.clone(), 60.0),
                 take.mix(floor, &scaled(&sine, 0.2), &sine),
             ] {
-                pairs.push((scene.primary, scene.reference));
+                pairs.push((sixteen_bits(&scene.primary), sixteen_bits(&scene.reference)));
+                pairs.push((scene.primary, scaled(&scene.reference, 1e-3)));
             }
             for (index, (primary, reference)) in pairs.iter().enumerate() {
                 assert_eq!(shut_out(&[primary], reference), (vec![], false), "seed {seed}, pair {index}");
@@ -354,7 +390,9 @@ mod tests {
             [0..SECOND, 3 * SECOND..5 * SECOND, 6 * SECOND..8 * SECOND]
                 .into_iter()
                 .for_each(|pause| wanted[pause].fill(0.0));
-            for (noise, gain) in [(take.fan(), 1.0), (take.fan(), -0.1), (take.hum(50.0), 0.2)] {
+            for (noise, gain) in
+                [(take.fan(), 1.0), (take.fan(), -0.1), (take.fan(), 20.0), (take.hum(50.0), 0.2)]
+            {
                 let (stretches, is_told) = shut_out(&[&sum(&wanted, &scaled(&noise, gain))], &noise);
                 let is_brief = stretches.iter().all(|stretch| stretch.end < SECOND + SECOND / 5);
                 assert!(is_brief && !is_told, "{seed}, {gain}: {stretches:?}");
