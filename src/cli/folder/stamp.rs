@@ -46,8 +46,10 @@ impl Stamp {
         Some(Self { version, work: plain(work) })
     }
 
+    /// Of even length, since some readers of WAV miss the byte that pads an odd chunk.
     pub fn text(&self) -> String {
-        serde_json::json!(self).to_string()
+        let text = serde_json::json!(self).to_string();
+        if text.len().is_multiple_of(2) { text } else { text + " " }
     }
 }
 
