@@ -23,7 +23,7 @@ const TINY: f64 = 1e-60;
 /// Sums over the recent ticks for one reference's prediction `y`. Each tick is divided by the energy of its
 /// error `e`, so that the pauses of the wanted signal count most.
 #[derive(Clone, Copy, Default)]
-struct Contribution {
+struct PredictionSums {
     /// `y·y`.
     energy: f64,
     /// `e·y`, and what chance alone would make its square.
@@ -33,14 +33,14 @@ struct Contribution {
 
 pub struct Allocation {
     tick_seconds: f64,
-    contributions: Vec<Contribution>,
-    /// As `Contribution::energy`, for the sum of the predictions. Copies make it exceed the sum of their energies.
+    contributions: Vec<PredictionSums>,
+    /// As `PredictionSums::energy`, for the sum of the predictions. Copies make it exceed the sum of their energies.
     joint_energy: f64,
 }
 
 impl Allocation {
     pub fn new(references: usize, tick_seconds: f64) -> Self {
-        Self { tick_seconds, contributions: vec![Contribution::default(); references], joint_energy: 0.0 }
+        Self { tick_seconds, contributions: vec![PredictionSums::default(); references], joint_energy: 0.0 }
     }
 
     /// Takes in a tick, with what each reference predicted of it.
@@ -67,7 +67,7 @@ impl Allocation {
     /// A reference whose weights are due to be rescaled, and the factor. It is taken as done.
     pub fn take_rescaling(&mut self) -> Option<(usize, f32)> {
         let most = self.contributions.iter().map(|sums| sums.energy).fold(0.0, f64::max);
-        let is_due = |sums: &Contribution| {
+        let is_due = |sums: &PredictionSums| {
             sums.energy < most && sums.correlation.powi(2) > RESCALING_SIGMAS.powi(2) * sums.variance
         };
         let reference = self.contributions.iter().position(is_due)?;
@@ -93,7 +93,7 @@ impl Allocation {
     }
 
     pub fn clear(&mut self) {
-        self.contributions.fill(Contribution::default());
+        self.contributions.fill(PredictionSums::default());
         self.joint_energy = 0.0;
     }
 }

@@ -21,7 +21,7 @@ use unhum_dsp::level::decibels;
 use self::{
     search::StepSearch,
     stretch::{Piece, Stretch},
-    theory::{Prediction, Statistics},
+    theory::{LearningModel, Statistics},
     trial::{Conditions, Trial},
 };
 use crate::{Recording, two_pass};
@@ -52,7 +52,7 @@ pub struct Study {
     pieces: Vec<Piece>,
     /// The lengths that were considered, each with its Wiener error.
     lengths: Vec<(usize, f64)>,
-    prediction: Prediction,
+    prediction: LearningModel,
 }
 
 /// The runs that the advice is read from, all over one stretch.
@@ -162,7 +162,7 @@ impl<'a> Finals<'a> {
     fn advice(
         &self,
         conditions: Conditions,
-        prediction: &Prediction,
+        prediction: &LearningModel,
         wiener_error: f64,
         power_shares: Vec<f64>,
     ) -> Advice {
@@ -199,7 +199,7 @@ impl<'a> Finals<'a> {
         }
     }
 
-    fn settling_frames(&self, prediction: &Prediction) -> f64 {
+    fn settling_frames(&self, prediction: &LearningModel) -> f64 {
         let (best, frames) = (&self.best, self.stretch.frames() as f64);
         let step = best.step() * plain_scale(best.settings.algorithm, prediction);
         let near = |end: f64| (SETTLED_FACTOR * end).min(end.powf(SETTLED_SHARE).max(end));
@@ -246,6 +246,6 @@ fn depth_db(error_share: f64) -> f64 {
 }
 
 /// The step of μ-LMS that a step of 1 amounts to.
-fn plain_scale(algorithm: Algorithm, prediction: &Prediction) -> f64 {
+fn plain_scale(algorithm: Algorithm, prediction: &LearningModel) -> f64 {
     if algorithm == Algorithm::Nlms { prediction.trace.recip() } else { 1.0 }
 }

@@ -81,7 +81,7 @@ pub struct StepSearch<'a> {
 }
 
 /// A place in `lengths`, and a step as a share of its bound.
-type Candidate = (usize, f64);
+type SearchPoint = (usize, f64);
 
 impl StepSearch<'_> {
     /// `progress` is told the share of the budget that is spent.
@@ -93,7 +93,7 @@ impl StepSearch<'_> {
         candidates.extend(TRACKING_SHARES.map(|share| (rung.clamp(usual.saturating_sub(4), usual), share)));
         let cost = |trial: &Trial| trial.loss() * penalty(trial.taps(), self.conditions);
         let (mut tried, mut spent) = (Vec::new(), 0.0);
-        let mut best: Option<(Candidate, Trial)> = None;
+        let mut best: Option<(SearchPoint, Trial)> = None;
         loop {
             let mut batch = Vec::new();
             for candidate in candidates {
@@ -112,7 +112,7 @@ impl StepSearch<'_> {
             }
             let run =
                 |(candidate, settings)| Ok((candidate, Trial::run(settings, self.conditions, self.pieces)?));
-            let trials: Vec<(Candidate, Trial)> = batch.into_par_iter().map(run).collect::<Result<_>>()?;
+            let trials: Vec<(SearchPoint, Trial)> = batch.into_par_iter().map(run).collect::<Result<_>>()?;
             progress(f64::min(spent, 1.0))?;
             let winner = trials.into_iter().min_by(|(_, one), (_, other)| cost(one).total_cmp(&cost(other)));
             let (candidate, trial) = match (best, winner) {
@@ -126,7 +126,7 @@ impl StepSearch<'_> {
     }
 
     /// The most promising come first.
-    fn neighbours(&self, (rung, share): Candidate) -> Vec<Candidate> {
+    fn neighbours(&self, (rung, share): SearchPoint) -> Vec<SearchPoint> {
         let moves = [(0, 2.0), (0, 0.5), (-2, 0.7), (2, 1.4), (-1, 1.0), (1, 1.0), (-2, 1.0), (-4, 0.5)];
         let moved = |(rungs, factor): (isize, f64)| {
             let rung = rung.checked_add_signed(rungs).filter(|&rung| rung < self.lengths.len())?;
@@ -135,7 +135,7 @@ impl StepSearch<'_> {
         moves.into_iter().filter_map(moved).collect()
     }
 
-    fn predicted_best(&self, statistics: &Statistics) -> Candidate {
+    fn predicted_best(&self, statistics: &Statistics) -> SearchPoint {
         let (settled, end) = (self.conditions.settled_frame() as f64, self.conditions.frames as f64);
         let worthwhile = |&rung: &usize| {
             let (taps, error) = self.lengths[rung];

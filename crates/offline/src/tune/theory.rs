@@ -106,7 +106,7 @@ impl Statistics {
     }
 
     /// Follows the descent until `η × frames` reaches `progress`, or for at most `rounds`.
-    pub fn predict(&self, taps: usize, progress: f64, rounds: usize) -> Prediction {
+    pub fn predict(&self, taps: usize, progress: f64, rounds: usize) -> LearningModel {
         let (mut inputs, cross) = self.normal_equations(taps);
         let eigenvalue = largest_eigenvalue(&mut inputs, cross.len()).max(1.0 / self.references.len() as f64);
         let mut descent = Descent::new(&mut inputs, &cross);
@@ -123,7 +123,7 @@ impl Statistics {
                 * self.wanted[lag]
         };
         let shaken = (2.0 * (0..taps).map(overlap).sum::<f64>() - overlap(0)).max(0.0);
-        Prediction {
+        LearningModel {
             errors,
             shaken: shaken * self.mean_square / 2.0,
             trace: taps as f64 * self.mean_square,
@@ -133,7 +133,7 @@ impl Statistics {
 }
 
 /// The learning of a filter of one length, at any step.
-pub struct Prediction {
+pub struct LearningModel {
     /// The share of the noise that is left, against `η × frames`.
     errors: Vec<(f64, f64)>,
     /// The error that the wanted signal adds for each unit of step.
@@ -142,7 +142,7 @@ pub struct Prediction {
     pub largest_eigenvalue: f64,
 }
 
-impl Prediction {
+impl LearningModel {
     /// The error after so many frames at μ-LMS's step η, as a share of the noise.
     pub fn error(&self, step: f64, frames: f64) -> f64 {
         let progress = step * frames;
