@@ -3,8 +3,8 @@
 /// Adds up a term for each pair of samples, in f64 so that the sum neither overflows nor drifts.
 /// Every machine gives the same bits.
 #[inline(always)]
-fn sum_over(samples: &[f32], others: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let term = |(&sample, &other): (&f32, &f32)| term(sample.into(), other.into());
+fn sum_over<T: Copy + Into<f64>>(samples: &[T], others: &[T], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let term = |(&sample, &other): (&T, &T)| term(sample.into(), other.into());
     let (groups, rest) = samples.as_chunks::<8>();
     let (other_groups, other_rest) = others[..samples.len()].as_chunks::<8>();
     // Separate sums, so that the additions do not wait for each other.
@@ -24,7 +24,7 @@ pub fn mean(samples: &[f32]) -> f64 {
 
 /// The sum of products.
 #[inline(always)]
-pub fn dot(samples: &[f32], others: &[f32]) -> f64 {
+pub fn dot<T: Copy + Into<f64>>(samples: &[T], others: &[T]) -> f64 {
     sum_over(samples, others, |sample, other| sample * other)
 }
 

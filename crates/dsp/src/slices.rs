@@ -1,4 +1,14 @@
-//! Copying between signals of different extents.
+//! Copying and adding between signals of different extents.
+
+use std::ops::{AddAssign, Mul};
+
+use fearless_simd::dispatch;
+
+/// `target += gain · source`, as far as both reach.
+pub fn add_scaled<T: Copy + AddAssign + Mul<Output = T>>(target: &mut [T], gain: T, source: &[T]) {
+    let pairs = target.iter_mut().zip(source);
+    dispatch!(crate::simd::level(), _simd => pairs.for_each(|(target, &source)| *target += gain * source));
+}
 
 /// Fills `samples` from index `start` of `signal`, outside which lies silence.
 pub fn copy_padded(signal: &[f32], start: i64, samples: &mut [f32]) {

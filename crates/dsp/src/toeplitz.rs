@@ -2,6 +2,7 @@
 //!
 //! Within each pair of signals an entry depends only on the lag, so a product with `R` is a set of convolutions.
 
+use fearless_simd::dispatch;
 use num_complex::Complex64;
 
 use crate::{
@@ -14,14 +15,70 @@ const SPECTRUM_FLOOR: f32 = 1e-6;
 /// And no lower than this, so that a silent signal can be divided by.
 const LEAST_FLOOR: f32 = 1e-18;
 
-/// A spectrum for each pair of signals, row by row.
-type CrossSpectra = Vec<Vec<Complex32>>;
-
-pub struct BlockToeplitz {
+/// Products with such a matrix.
+pub struct ToeplitzProduct {
     fft: Fft,
     signals: usize,
-    spectra: CrossSpectra,
-    rough_inverse: CrossSpectra,
+    /// One for each pair of signals, row by row, with the scale that undoes a round trip through the FFT.
+    spectra: Vec<Vec<Complex32>>,
+}
+
+impl ToeplitzProduct {
+    /// `correlation(a, b, lag)` is the mean of `x_a(n) · x_b(n − lag)`. `plan` makes a transform of a given size.
+    pub fn new(
+        signals: usize,
+        taps: usize,
+        correlation: impl Fn(usize, usize, usize) -> f64,
+        plan: fn(usize) -> Fft,
+    ) -> Self {
+        let size = 2 * taps.next_power_of_two().min(3 * taps.div_ceil(3).next_power_of_two());
+        let (mut fft, scale) = (plan(size), 1.0 / size as f64);
+        let spectrum = |pair: usize| {
+            let (row, column) = (pair / signals, pair % signals);
+            let (mut circular, mut bins) = (vec![0.0; size], vec![Complex32::ZERO; size / 2 + 1]);
+            for lag in 0..taps {
+                circular[lag] = (scale * correlation(column, row, lag)) as f32;
+                circular[if lag == 0 { 0 } else { size - lag }] =
+                    (scale * correlation(row, column, lag)) as f32;
+            }
+            fft.forward(&mut circular, &mut bins);
+            bins
+        };
+        let spectra = (0..signals * signals).map(spectrum).collect();
+        Self { fft, signals, spectra }
+    }
+
+    /// Replaces `vector` with the matrix times it.
+    pub fn multiply(&mut self, vector: &mut [f32]) {
+        let Self { fft, signals, spectra } = self;
+        let (taps, mut samples) = (vector.len() / *signals, vec![0.0; fft.size()]);
+        let mut inputs = vec![vec![Complex32::ZERO; fft.bins()]; *signals];
+        for (input, part) in inputs.iter_mut().zip(vector.chunks(taps)) {
+            samples[..taps].copy_from_slice(part);
+            samples[taps..].fill(0.0);
+            fft.forward(&mut samples, input);
+        }
+        for (row, part) in spectra.chunks(*signals).zip(vector.chunks_mut(taps)) {
+            let mut sums = vec![Complex32::ZERO; fft.bins()];
+            dispatch!(fft.level, _simd => for (entry, input) in row.iter().zip(&inputs) {
+                sums.iter_mut().zip(entry.iter().zip(input)).for_each(|(sum, (gain, bin))| *sum += gain * bin);
+            });
+            fft.inverse(&mut sums, &mut samples);
+            part.copy_from_slice(&samples[..taps]);
+        }
+    }
+
+    fn times(&mut self, vector: &[f64]) -> Vec<f64> {
+        let mut product: Vec<f32> = vector.iter().map(|&value| value as f32).collect();
+        self.multiply(&mut product);
+        product.into_iter().map(f64::from).collect()
+    }
+}
+
+/// The matrix, and a circulant one that is near its inverse.
+pub struct BlockToeplitz {
+    matrix: ToeplitzProduct,
+    rough_inverse: ToeplitzProduct,
 }
 
 impl BlockToeplitz {
@@ -29,10 +86,13 @@ impl BlockToeplitz {
     /// The signals' powers should add up to about 1.
     pub fn new(correlations: &[Vec<Vec<f64>>], taps: usize) -> Self {
         let signals = correlations.len();
-        let mut fft = Fft::new(2 * taps.next_power_of_two().min(3 * taps.div_ceil(3).next_power_of_two()));
         // A triangular taper gives spectra that are positive in every bin, and so can be inverted.
-        let [mut spectra, mut smooth] =
-            [0.0, 1.0 / taps as f64].map(|taper| cross_spectra(correlations, taps, taper, &mut fft));
+        let [mut exact, mut rough_inverse] = [0.0, 1.0 / taps as f64].map(|taper| {
+            let tapered =
+                |a: usize, b: usize, lag: usize| (1.0 - taper * lag as f64) * correlations[a][b][lag];
+            ToeplitzProduct::new(signals, taps, tapered, Fft::new)
+        });
+        let (spectra, smooth) = (&mut exact.spectra, &mut rough_inverse.spectra);
         for diagonal in (0..signals * signals).step_by(signals + 1) {
             let strongest = smooth[diagonal].iter().map(|bin| bin.re).fold(0.0, f32::max);
             let floor = (SPECTRUM_FLOOR * strongest).max(LEAST_FLOOR);
@@ -40,46 +100,30 @@ impl BlockToeplitz {
                 (*bin, *smooth) = ((bin.re + floor).into(), (smooth.re.max(0.0) + floor).into());
             }
         }
-        let mut matrix = Vec::new();
-        for bin in 0..fft.bins() {
+        // Inverting turns the scale for the round trip upside down.
+        let (mut matrix, scale) = (Vec::new(), (exact.fft.size() as f64).powi(-2));
+        for bin in 0..exact.fft.bins() {
             matrix.clear();
             matrix.extend(
                 smooth.iter().map(|entry| Complex64::new(entry[bin].re.into(), entry[bin].im.into())),
             );
             invert(&mut matrix, signals);
             for (entry, inverse) in smooth.iter_mut().zip(&matrix) {
-                entry[bin] = Complex32::new(inverse.re as f32, inverse.im as f32);
+                entry[bin] = Complex32::new((scale * inverse.re) as f32, (scale * inverse.im) as f32);
             }
         }
-        Self { fft, signals, spectra, rough_inverse: smooth }
+        Self { matrix: exact, rough_inverse }
     }
 }
 
 impl Correlations for BlockToeplitz {
     fn times(&mut self, vector: &[f64]) -> Vec<f64> {
-        convolve(&mut self.fft, &self.spectra, self.signals, vector)
+        self.matrix.times(vector)
     }
 
     fn roughly_divide(&mut self, vector: &[f64]) -> Vec<f64> {
-        convolve(&mut self.fft, &self.rough_inverse, self.signals, vector)
+        self.rough_inverse.times(vector)
     }
-}
-
-/// With the scale that undoes a round trip through the FFT.
-fn cross_spectra(correlations: &[Vec<Vec<f64>>], taps: usize, taper: f64, fft: &mut Fft) -> CrossSpectra {
-    let (signals, size) = (correlations.len(), fft.size());
-    let spectrum = |pair: usize| {
-        let (row, column) = (pair / signals, pair % signals);
-        let (mut circular, mut bins) = (vec![0.0; size], vec![Complex32::ZERO; size / 2 + 1]);
-        for lag in 0..taps {
-            let weight = (1.0 - taper * lag as f64) / size as f64;
-            circular[lag] = (weight * correlations[column][row][lag]) as f32;
-            circular[(size - lag) % size] = (weight * correlations[row][column][lag]) as f32;
-        }
-        fft.forward(&mut circular, &mut bins);
-        bins
-    };
-    (0..signals * signals).map(spectrum).collect()
 }
 
 /// Gauss–Jordan elimination in place. A positive matrix needs no pivoting.
@@ -95,26 +139,6 @@ fn invert(matrix: &mut [Complex64], size: usize) {
             }
         }
     }
-}
-
-fn convolve(fft: &mut Fft, spectra: &CrossSpectra, signals: usize, vector: &[f64]) -> Vec<f64> {
-    let (taps, mut samples) = (vector.len() / signals, vec![0.0; fft.size()]);
-    let mut inputs = vec![vec![Complex32::ZERO; fft.bins()]; signals];
-    for (input, part) in inputs.iter_mut().zip(vector.chunks(taps)) {
-        samples.iter_mut().zip(part).for_each(|(sample, &value)| *sample = value as f32);
-        samples[taps..].fill(0.0);
-        fft.forward(&mut samples, input);
-    }
-    let mut product = Vec::with_capacity(vector.len());
-    for row in spectra.chunks(signals) {
-        let mut sums = vec![Complex32::ZERO; fft.bins()];
-        for (entry, input) in row.iter().zip(&inputs) {
-            sums.iter_mut().zip(entry.iter().zip(input)).for_each(|(sum, (gain, bin))| *sum += gain * bin);
-        }
-        fft.inverse(&mut sums, &mut samples);
-        product.extend(samples[..taps].iter().map(|&sample| f64::from(sample)));
-    }
-    product
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Steepest descent, `W += η(P − RW)`: the course that LMS takes on average.
 
-use super::wiener::{Correlations, add_scaled, dot};
+use super::wiener::Correlations;
+use crate::{level::dot, slices::add_scaled};
 
 /// Rounds of the power method. It is slow only where the top eigenvalues are close, and then any will do.
 const POWER_ROUNDS: usize = 30;

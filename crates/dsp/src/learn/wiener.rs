@@ -1,16 +1,24 @@
 //! The Wiener–Hopf equation `W = R⁻¹P`, whose solution is the best fixed filter.
 
-/// More rounds reach further into the weakest modes, which hold the least.
-const MAX_ROUNDS: usize = 60;
-/// A round that gains less than this share of what is gained already ends the solving.
-const SETTLED_GAIN: f64 = 1e-7;
+use crate::{level::dot, slices::add_scaled};
+
+/// When conjugate gradients stop.
+#[derive(Clone, Copy)]
+pub struct Stopping {
+    /// More rounds reach further into the weakest modes, which hold the least.
+    pub most_rounds: usize,
+    /// They end when another seems to promise less than this share of what is gained already.
+    pub settled_gain: f64,
+}
+
+const THOROUGH: Stopping = Stopping { most_rounds: 60, settled_gain: 1e-7 };
 
 /// `R`: the symmetric, positive matrix of the inputs' correlations.
 pub trait Correlations {
     /// `R·vector`.
     fn times(&mut self, vector: &[f64]) -> Vec<f64>;
 
-    /// Anything like `R⁻¹·vector`, from a symmetric, positive matrix. The nearer, the sooner `solve` is done.
+    /// Anything like `R⁻¹·vector`, and of about its size, from a symmetric, positive matrix. The nearer, the sooner `solve` is done.
     fn roughly_divide(&mut self, vector: &[f64]) -> Vec<f64> {
         vector.to_vec()
     }
@@ -18,10 +26,18 @@ pub trait Correlations {
 
 /// Solves `R·W = P` by conjugate gradients. The filter takes `P·W` off the mean square error.
 pub fn solve(inputs: &mut impl Correlations, cross: &[f64]) -> Vec<f64> {
+    solve_until(inputs, cross, THOROUGH)
+}
+
+/// As `solve`, but only as exactly as `stopping` asks.
+pub fn solve_until(inputs: &mut impl Correlations, cross: &[f64], stopping: Stopping) -> Vec<f64> {
     let (mut weights, mut slope) = (vec![0.0; cross.len()], cross.to_vec());
     let mut direction = inputs.roughly_divide(&slope);
     let (mut steepness, mut gained) = (dot(&slope, &direction), 0.0);
-    for _ in 0..MAX_ROUNDS {
+    for _ in 0..stopping.most_rounds {
+        if steepness <= stopping.settled_gain * gained {
+            break;
+        }
         let bend = inputs.times(&direction);
         let length = steepness / dot(&direction, &bend);
         if !(length > 0.0 && length.is_finite()) {
@@ -30,23 +46,12 @@ pub fn solve(inputs: &mut impl Correlations, cross: &[f64]) -> Vec<f64> {
         add_scaled(&mut weights, length, &direction);
         add_scaled(&mut slope, -length, &bend);
         gained += length * steepness;
-        if length * steepness < SETTLED_GAIN * gained {
-            break;
-        }
         let mut next = inputs.roughly_divide(&slope);
         let next_steepness = dot(&slope, &next);
         add_scaled(&mut next, next_steepness / steepness, &direction);
         (direction, steepness) = (next, next_steepness);
     }
     weights
-}
-
-pub fn dot(vector: &[f64], other: &[f64]) -> f64 {
-    vector.iter().zip(other).map(|(one, other)| one * other).sum()
-}
-
-pub(super) fn add_scaled(vector: &mut [f64], scale: f64, other: &[f64]) {
-    vector.iter_mut().zip(other).for_each(|(one, other)| *one += scale * other);
 }
 
 #[cfg(test)]

@@ -9,9 +9,9 @@ use unhum_dsp::{
     learn::{
         descent::{Descent, largest_eigenvalue},
         wiener,
-        wiener::{Correlations, dot},
+        wiener::Correlations,
     },
-    level::energy,
+    level::{dot, energy},
     slices::copy_padded,
     toeplitz::BlockToeplitz,
 };

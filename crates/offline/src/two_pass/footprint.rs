@@ -10,7 +10,7 @@ const WORK_BYTES: u64 = 180;
 const REFERENCE_BYTES: u64 = 110;
 const NOISE_BYTES: u64 = 6;
 /// For each tap and each pair of references in one fit: their coherence, and their block of the curvature.
-const PAIR_BYTES: u64 = 32;
+const PAIR_BYTES: u64 = 48;
 /// Each primary's model, and its share of a block.
 const CHANNEL_BYTES: u64 = 3 << 19;
 

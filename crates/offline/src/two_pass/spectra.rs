@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, ops::Range, sync::Mutex};
 
 use rayon::prelude::*;
+pub use unhum_dsp::slices::add_scaled;
 use unhum_dsp::{
     fft::{Complex32, Fft},
     stft::WindowedFft,
@@ -87,11 +88,6 @@ impl<T: Copy + Default + Send + Sync> Matrix<T> {
             totals
         })
     }
-}
-
-/// `target += gain · source`, as far as both reach.
-pub fn add_scaled(target: &mut [f32], gain: f32, source: &[f32]) {
-    vectorised!(target.iter_mut().zip(source).for_each(|(target, source)| *target += gain * source));
 }
 
 pub fn difference(signal: &[f32], part: &[f32]) -> Vec<f32> {

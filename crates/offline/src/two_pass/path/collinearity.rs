@@ -115,3 +115,23 @@ fn sweep(matrix: &mut [Complex64], count: usize, pivot: usize) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn is_one_less_the_squared_coherence_with_a_reference_that_is_free_to_move() {
+        let coherence = Complex64::from_polar(0.9, 1.0);
+        let matrix = [vec![Complex64::ONE, coherence, coherence.conj(), Complex64::ONE]];
+        for (freedoms, expected) in
+            [([0.0, 0.0], [1.0, 1.0]), ([1e9, 0.0], [1.0, 0.19]), ([1e9, 1e9], [0.19, 0.19])]
+        {
+            let found = band_tolerances(&matrix, &freedoms);
+            assert!(
+                found.iter().zip(expected).all(|(found, known)| (found - known).abs() < 1e-3),
+                "{found:?}"
+            );
+        }
+    }
+}

@@ -7,8 +7,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use unhum_dsp::{
-    fft::{Complex32, Fft},
+    fft::Complex32,
+    learn::wiener::{Correlations, Stopping, solve_until},
     level::dot,
+    toeplitz::ToeplitzProduct,
 };
 
 use super::{
@@ -24,9 +26,10 @@ use crate::two_pass::{
 
 /// The weakest band counts as this share of the mean, below which rounding would decide its sign.
 const WEAKEST_BAND: f32 = 1e-6;
-/// Conjugate gradients stop when the squared error has fallen by this much. The model is no better than that.
-const TOLERANCE: f64 = 1e-3;
-const MOST_ITERATIONS: usize = 40;
+/// The frames, of about 30 ms each, in which most of a room's echo arrives. More blur the pauses that the fit rests on.
+const ECHO_FRAMES: usize = 5;
+/// The model is too rough to be worth solving more exactly.
+const STOPPING: Stopping = Stopping { most_rounds: 40, settled_gain: 1e-3 };
 
 pub struct Curvature {
     layout: PathLayout,
@@ -49,8 +52,14 @@ impl Curvature {
         is_exact: bool,
     ) -> Self {
         let layout = inputs[0].layout;
+        let lagged = (is_exact && inputs.len() > 1).then(|| averaged_ahead(weights));
         let weigh = |input: &&PathInput| {
-            weighted(&input.stft, &input.stft.spectra(input.aligned()), weights, layout.frames)
+            weighted(
+                &input.stft,
+                &input.stft.spectra(input.aligned()),
+                lagged.as_ref().unwrap_or(weights),
+                layout.frames,
+            )
         };
         let audio: Vec<Vec<f32>> = inputs.iter().filter(|_| is_exact).map(weigh).collect();
         let exact = CoherenceMatrix::new(layout, &audio.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -89,6 +98,10 @@ impl Curvature {
             row.push(own);
             curvature.correlations.push(row);
             spectra.push(spectrum);
+        }
+        // Scales that differ from tile to tile would hide the directions in which references cancel each other.
+        if lagged.is_some() {
+            curvature.scales.fill(1.0);
         }
         curvature
     }
@@ -130,16 +143,9 @@ impl Curvature {
     pub fn over(&self, rows: Range<usize>) -> CurvatureSection {
         let PathLayout { bands, .. } = self.layout;
         let taps = (rows.len() + 1) * bands;
-        let size = (2 * taps).next_power_of_two();
-        let response = |lags: &Vec<f32>| {
-            let mut samples = vec![0.0; size];
-            for lag in 0..taps {
-                samples[lag] = lags[lag] / size as f32;
-                samples[(size - lag) % size] = lags[(lags.len() - lag) % lags.len()] / size as f32;
-            }
-            let mut spectrum = vec![Complex32::ZERO; size / 2 + 1];
-            planned(size).forward(&mut samples, &mut spectrum);
-            spectrum
+        let correlation = |one: usize, other: usize, lag: usize| {
+            let lags = &self.correlations[one.max(other)][one.min(other)];
+            f64::from(lags[if one >= other || lag == 0 { lag } else { lags.len() - lag }])
         };
         let mut section = CurvatureSection {
             cells: rows.start * bands..rows.end * bands,
@@ -147,10 +153,8 @@ impl Curvature {
             tiles: self.tiles.clone(),
             scales: Vec::new(),
             information: Vec::new(),
-            responses: self.correlations.iter().map(|row| row.iter().map(response).collect()).collect(),
-            fft: planned(size),
-            samples: vec![0.0; size],
-            spectra: Matrix::new(self.correlations.len(), size / 2 + 1),
+            matrix: ToeplitzProduct::new(self.correlations.len(), taps, correlation, planned),
+            taps: Matrix::new(self.correlations.len(), taps),
         };
         (section.scales, section.information) =
             (section.gather(&self.scales), section.gather(&self.information));
@@ -187,6 +191,15 @@ fn add_misalignment(
         }
     });
     ages.iter().map(|&age| dot(variances.row(age), &input.coarse_spectrum)).sum()
+}
+
+/// The weights that a frame of a reference meets on its way through a path.
+fn averaged_ahead(weights: &Matrix<f32>) -> Matrix<f32> {
+    let mut means = Matrix::new(weights.frames(), weights.bins);
+    for ahead in 0..ECHO_FRAMES.min(weights.frames()) {
+        add_scaled(&mut means.cells, 1.0 / ECHO_FRAMES as f32, &weights.cells[ahead * weights.bins..]);
+    }
+    means
 }
 
 fn add_products(totals: &mut [f32], one: &[f32], other: &[f32]) {
@@ -231,10 +244,9 @@ pub struct CurvatureSection {
     tiles: Tiles,
     scales: Vec<f32>,
     information: Vec<f32>,
-    responses: Vec<Vec<Vec<Complex32>>>,
-    fft: Fft,
-    samples: Vec<f32>,
-    spectra: Matrix<Complex32>,
+    matrix: ToeplitzProduct,
+    /// Room for the taps of each input.
+    taps: Matrix<f32>,
 }
 
 impl CurvatureSection {
@@ -248,23 +260,11 @@ impl CurvatureSection {
         let mut cells: Vec<f32> =
             direction.iter().zip(&self.scales).map(|(cell, scale)| cell * scale).collect();
         for (input, cells) in cells.chunks(self.cells.len().max(1)).enumerate() {
-            self.tiles.synthesise(cells, &mut self.samples);
-            self.fft.forward(&mut self.samples, self.spectra.row_mut(input));
+            self.tiles.synthesise(cells, self.taps.row_mut(input));
         }
-        let mut sum = vec![Complex32::ZERO; self.spectra.bins];
+        self.matrix.multiply(&mut self.taps.cells);
         for (input, cells) in cells.chunks_mut(self.cells.len().max(1)).enumerate() {
-            sum.fill(Complex32::ZERO);
-            for other in 0..self.responses.len() {
-                let factors =
-                    self.spectra.row(other).iter().zip(&self.responses[input.max(other)][input.min(other)]);
-                if other > input {
-                    vectorised!(sum.iter_mut().zip(factors).for_each(|(sum, (a, b))| *sum += a * b));
-                } else {
-                    vectorised!(sum.iter_mut().zip(factors).for_each(|(sum, (a, b))| *sum += a * b.conj()));
-                }
-            }
-            self.fft.inverse(&mut sum, &mut self.samples);
-            self.tiles.analyse(&self.samples, cells);
+            self.tiles.analyse(self.taps.row(input), cells);
         }
         cells.iter_mut().zip(&self.scales).for_each(|(cell, scale)| *cell *= scale);
         cells
@@ -278,36 +278,42 @@ impl CurvatureSection {
         let each = |value: &dyn Fn(usize) -> f32| -> Vec<f32> { (0..path.len()).map(value).collect() };
         let open = |cell: usize| variances[cell] > 0.0;
         let prior_precision = each(&|cell| if open(cell) { 1.0 / variances[cell] } else { 0.0 });
-        let ease = each(&|cell| {
+        let inverse_diagonal = each(&|cell| {
             if open(cell) { 1.0 / (self.information[cell] + prior_precision[cell]) } else { 0.0 }
         });
         let mut step = each(&|cell| if open(cell) { 0.0 } else { -path[cell] });
         let pushed = self.apply(&step);
-        let mut error = each(&|cell| gradient[cell] - pushed[cell] - prior_precision[cell] * path[cell]);
-        let mut direction = vec![0.0; path.len()];
-        let (mut last_size, mut gained) = (f64::INFINITY, 0.0);
-        for _ in 0..MOST_ITERATIONS {
-            let eased: Vec<f32> = error.iter().zip(&ease).map(|(error, ease)| error * ease).collect();
-            let size = dot(&eased, &error);
-            if size <= TOLERANCE * gained {
-                break;
-            }
-            let kept = (size / last_size) as f32;
-            direction.iter_mut().zip(&eased).for_each(|(cell, eased)| *cell = eased + kept * *cell);
-            let mut pushed = self.apply(&direction);
-            pushed.iter_mut().zip(&prior_precision).zip(&direction).for_each(|((cell, a), b)| *cell += a * b);
-            let curvature = dot(&pushed, &direction);
-            if curvature <= 0.0 {
-                break;
-            }
-            let length = size / curvature;
-            add_scaled(&mut step, length as f32, &direction);
-            add_scaled(&mut error, -length as f32, &pushed);
-            (last_size, gained) = (size, gained + length * size);
-        }
+        let slope = each(&|cell| gradient[cell] - pushed[cell] - prior_precision[cell] * path[cell]);
+        let slope: Vec<f64> = slope.into_iter().map(f64::from).collect();
+        let rest = solve_until(
+            &mut Posterior { section: self, prior_precision, inverse_diagonal },
+            &slope,
+            STOPPING,
+        );
+        step.iter_mut().zip(rest).for_each(|(cell, rest)| *cell += rest as f32);
         for (own, step) in all.chunks_mut(self.stride).zip(step.chunks(self.cells.len().max(1))) {
             own[self.cells.clone()].copy_from_slice(step);
         }
         all
+    }
+}
+
+/// The curvature with a prior's added.
+struct Posterior<'a> {
+    section: &'a mut CurvatureSection,
+    prior_precision: Vec<f32>,
+    /// Jacobi's preconditioner. It is zero for a shut tile, which then does not move.
+    inverse_diagonal: Vec<f32>,
+}
+
+impl Correlations for Posterior<'_> {
+    fn times(&mut self, vector: &[f64]) -> Vec<f64> {
+        let direction: Vec<f32> = vector.iter().map(|&cell| cell as f32).collect();
+        let terms = self.section.apply(&direction).into_iter().zip(direction).zip(&self.prior_precision);
+        terms.map(|((pushed, cell), precision)| f64::from(pushed + cell * precision)).collect()
+    }
+
+    fn roughly_divide(&mut self, vector: &[f64]) -> Vec<f64> {
+        vector.iter().zip(&self.inverse_diagonal).map(|(cell, &inverse)| cell * f64::from(inverse)).collect()
     }
 }

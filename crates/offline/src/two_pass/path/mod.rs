@@ -32,6 +32,7 @@ use super::{
     weights::Weigher,
 };
 
+/// For one input. Several get twice as many.
 const MOST_PASSES: usize = 16;
 /// The lags grow fourfold in each of this many passes, up to all of them.
 const WIDENING_PASSES: usize = 3;
@@ -39,6 +40,10 @@ const WIDENING_PASSES: usize = 3;
 const WORTHWHILE: f64 = 0.15;
 /// A pass over all the lags that still changes it by this many times that error calls for a dearer model.
 const SLOW: f64 = 10.0;
+/// With several inputs, so does a step that has to be cut to this share of its length. Inputs that are alike then
+/// settle in many small steps, so the passes go on down to a lower share than `WORTHWHILE`.
+const SHORT_STEP: f32 = 0.75;
+const WORTHWHILE_IF_ALIKE: f64 = 0.02;
 /// A path is cut short if its last eighth holds this share of the energy of that error.
 const TELLING_TAIL: f64 = 0.3;
 /// A path is real if in some band it explains this much more than chance would, in variances of the residual.
@@ -153,7 +158,7 @@ pub fn fit(starts: &[(&PathInput, Option<&Path>)], primary: &[f32], trusted: &Ra
     let mut moves = [(); 2].map(|()| PathMove { tiles: zeros.clone(), spectra: stft.grid(layout.frames) });
 
     let (mut priors, mut is_cut_short, mut is_slow) = (Vec::new(), false, false);
-    for pass in 0..MOST_PASSES {
+    for pass in 0..MOST_PASSES * inputs.len().min(2) {
         // The lags open from the strongest arrival outwards. Otherwise a tone, which any lag can cancel, would
         // be spread over all of them.
         let narrowing = if is_widening { WIDENING_PASSES.saturating_sub(pass) } else { 0 };
@@ -189,9 +194,11 @@ pub fn fit(starts: &[(&PathInput, Option<&Path>)], primary: &[f32], trusted: &Ra
         let tails =
             inputs.iter().zip(tiles.chunks(layout.tiles())).map(|(input, tiles)| tail_energy(input, tiles));
         is_cut_short = tails.sum::<f64>() > TELLING_TAIL * misalignment;
-        is_slow |= pass >= WIDENING_PASSES && moved > SLOW * misalignment;
+        let is_stumbling = inputs.len() > 1 && lengths[0] < SHORT_STEP && moved > WORTHWHILE * misalignment;
+        is_slow |= pass >= WIDENING_PASSES && (moved > SLOW * misalignment || is_stumbling);
+        let worthwhile = if is_slow && inputs.len() > 1 { WORTHWHILE_IF_ALIKE } else { WORTHWHILE };
         // A short step along a good direction means a poor model, not that there is little left to gain.
-        if narrowing == 0 && moved < WORTHWHILE * misalignment * f64::from(lengths[0].clamp(0.1, 1.0)) {
+        if narrowing == 0 && moved < worthwhile * misalignment * f64::from(lengths[0].clamp(0.1, 1.0)) {
             break;
         }
     }
@@ -409,4 +416,52 @@ fn advance(
         f64::from(energies.iter().sum::<f32>())
     });
     energies.collect::<Vec<f64>>().iter().sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, decibels, delayed, sum, through};
+
+    use super::*;
+
+    fn input(reference: &[f32]) -> PathInput {
+        let layout = PathLayout::new(8e3, reference.len(), false);
+        PathInput::new(
+            layout,
+            crate::two_pass::warp::Alignment::default().read(reference, 0, layout.padded(0)),
+        )
+    }
+
+    fn fitted(references: &[&[f32]], primary: &[f32]) -> Fitted {
+        let inputs: Vec<_> = references.iter().map(|reference| input(reference)).collect();
+        fit(&inputs.iter().map(|input| (input, None)).collect::<Vec<_>>(), primary, &(0..primary.len()))
+    }
+
+    #[test]
+    fn finds_the_taps_from_two_references_that_are_much_alike() {
+        let take = Take::new(1, 8000, 8.0);
+        let first = take.hiss(0.1);
+        let second = sum(&delayed(&first, 2), &take.with_seed(2).hiss(0.02));
+        let truths = [take.short_path(20), take.with_seed(2).short_path(20)];
+        let noise = sum(&through(&first, &truths[0]), &through(&second, &truths[1]));
+        let paths = fitted(&[&first, &second], &sum(&take.voice(), &noise)).paths;
+        assert_eq!(paths.len(), 2);
+        for (path, truth) in paths.iter().zip(&truths) {
+            let error = decibels(&difference(&path.taps()[path.layout.lead()..], truth), truth);
+            assert!(error < -30.0, "{error:.1} dB");
+        }
+    }
+
+    #[test]
+    fn a_path_ends_soon_after_its_last_echo_and_an_unrelated_reference_has_none() {
+        let take = Take::new(2, 8000, 8.0);
+        let source = take.hiss(0.1);
+        for echo in [100, 2000] {
+            let primary = sum(&take.voice(), &sum(&source, &delayed(&source, echo as i64)));
+            let path = &fitted(&[&source], &primary).paths[0];
+            let end = path.significant.end - path.layout.lead();
+            assert!((echo..echo * 4 / 3 + 200).contains(&end), "{end} for {echo}");
+        }
+        assert!(fitted(&[&source], &take.voice()).paths.is_empty());
+    }
 }
