@@ -145,3 +145,23 @@ fn correlate(
         sigmas: interpolated_height(lags, index) / chance_around(lags, index, lags.len() / 8),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, delayed, drifted, sum};
+
+    use super::*;
+
+    #[test]
+    fn finds_a_delay_and_a_drift_under_a_voice_and_nothing_in_another_fan() {
+        let take = Take::new(1, 8000, 8.0);
+        let fan = take.fan();
+        let whiten = |signal: &[f32]| Whitened::new(8e3, signal, 0, 2 * take.frames);
+        let primary = whiten(&sum(&take.voice(), &delayed(&fan, 1234)));
+        let found = |reference: &[f32]| search(&primary, &whiten(reference), 0.0).map(|peak| peak.alignment);
+        assert_eq!(found(&fan), Some(Alignment { delay_frames: 1234.0, drift: 0.0 }));
+        let drift = found(&drifted(&fan, 200.0)).unwrap().drift;
+        assert!((drift - 200e-6).abs() < 15e-6, "{drift}");
+        assert_eq!(found(&take.with_seed(2).hiss(0.1)), None);
+    }
+}

@@ -16,6 +16,8 @@ mod segment;
 mod separate;
 mod smoother;
 mod spectra;
+#[cfg(test)]
+mod tests;
 mod warp;
 mod weights;
 

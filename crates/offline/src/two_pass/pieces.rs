@@ -229,3 +229,23 @@ fn exact_switch(earlier: &[f32], later: &[f32], rough: usize) -> usize {
         .len()
         .min(PREDICTOR_TAPS + best((PREDICTOR_TAPS..earlier.len().saturating_sub(PREDICTOR_TAPS)).map(merit)))
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, through};
+
+    use super::*;
+
+    #[test]
+    fn places_a_switch_to_within_a_millisecond() {
+        let take = Take::new(1, 16_000, 1.0);
+        let (voice, fan) = (take.voice(), through(&take.fan(), &[0.5, 0.5]));
+        let spoilt = |frames: Range<usize>| -> Vec<f32> {
+            (0..voice.len())
+                .map(|frame| voice[frame] + f32::from(frames.contains(&frame)) * fan[frame])
+                .collect()
+        };
+        let switch = switch_frame(16e3, &spoilt(7321..16_000), &spoilt(0..7321));
+        assert!(switch.abs_diff(7321) < 16, "{switch}");
+    }
+}

@@ -79,3 +79,21 @@ impl ScoreTest {
         is_significant.then(|| cells.start * frames / CELLS..cells.end * frames / CELLS)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn points_at_the_cells_whose_gain_differs_and_at_none_if_all_are_alike() {
+        let change = |cells: Range<usize>| {
+            let mut test = ScoreTest::new(4, 100.0);
+            test.importance.fill(1.0);
+            test.information.cells.fill(100.0);
+            cells.for_each(|cell| test.cross.row_mut(cell).fill(50.0.into()));
+            test.likeliest_change(100 * CELLS)
+        };
+        assert_eq!(change(21..38), Some(2100..3800));
+        assert_eq!(change(0..CELLS), None);
+    }
+}

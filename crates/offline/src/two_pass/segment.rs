@@ -161,7 +161,10 @@ impl<'a> Segment<'a> {
         let branch =
             best.fit.found.branches.get(&reference).filter(|_| !best.fit.is_whole || best.is_shallow())?;
         let slips = self.paths.signal(reference).slips(self.rate_hz(), primary, branch.alignment);
-        (!slips.is_empty()).then(|| Repairs { slips, knocks: Vec::new() })
+        // Between two speakers, the delay goes back and forth as they take turns.
+        let alternates = slips.windows(2).any(|pair| pair[0].frames.signum() != pair[1].frames.signum());
+        let is_turn_taking = alternates && self.paths.hears_wanted(reference);
+        (!slips.is_empty() && !is_turn_taking).then(|| Repairs { slips, knocks: Vec::new() })
     }
 
     /// Repairs for the bursts of a reference that are missing from a primary.

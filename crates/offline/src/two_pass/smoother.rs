@@ -142,3 +142,29 @@ impl Observations {
 pub fn narrowed(value: Complex64) -> Complex32 {
     Complex32::new(value.re as f32, value.im as f32)
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::Take;
+
+    use super::*;
+
+    /// The likeliest roughness for noisy observations of a curve, and the largest error of the curve that it gives.
+    fn smoothed(truth: fn(f32) -> f32) -> (usize, f64) {
+        let noise = Take::new(1, 1000, 1.0).hiss(0.1);
+        let values = noise.iter().enumerate().map(|(step, noise)| (truth(step as f32) + noise).into());
+        let (observations, choices) =
+            (Observations::new(values, vec![100.0; 1000], 100.0), roughnesses(1e-12, 1e-2));
+        let choice = best(observations.evidence(&choices));
+        let error = |(step, point): (usize, &Complex64)| (point.re - f64::from(truth(step as f32))).abs();
+        (choice, observations.curve(choices[choice]).iter().enumerate().map(error).fold(0.0, f64::max))
+    }
+
+    #[test]
+    fn keeps_a_level_and_follows_a_wave_to_well_within_the_noise() {
+        let ((level, level_error), (wave, wave_error)) =
+            (smoothed(|_| 0.7), smoothed(|step| (step / 50.0).sin()));
+        assert!(level == 0 && level_error < 0.01, "{level} {level_error}");
+        assert!(wave > 0 && wave_error < 0.1, "{wave} {wave_error}");
+    }
+}

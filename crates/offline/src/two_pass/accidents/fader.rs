@@ -11,12 +11,15 @@ use unhum_dsp::{
     level::{decibels, dot, doublings, energy},
 };
 
-use super::comparison::{Comparison, GainEstimate, evidence};
-use crate::two_pass::{predictor::Predictor, smoother::best};
+use super::comparison::{Comparison, GainEstimate, PatchPowers, evidence};
+use crate::two_pass::{levels::loud, predictor::Predictor, smoother::best};
 
 /// A frame is looked into if its gain is this far from one, and the logarithm of the odds for that is this large.
 const LEAST_CHANGE: f32 = 0.12;
 const LEAST_EVIDENCE: f32 = 25.0;
+/// A prediction with less than this share of its own loud power, and of the primary's, shows no gain. It may be only
+/// the wanted signal's leak, as when a second speaker pauses.
+const FAINT_SHARE: f32 = 0.05;
 /// Shorter steps place an edge more exactly, and each says less.
 const STEP_SECONDS: f64 = 0.0005;
 const FEWEST_STEP_FRAMES: usize = 8;
@@ -52,8 +55,17 @@ impl Fader {
     /// `comparison` is that of `primary` and `noise`.
     pub fn find(rate_hz: f64, primary: &[f32], noise: &[f32], comparison: &Comparison) -> Self {
         let (patches, hop) = (&comparison.patches, comparison.stft.hop());
+        let totals = patches
+            .cells
+            .chunks(patches.bins)
+            .map(|row| row.iter().fold(PatchPowers::default(), |sum, &patch| sum + patch));
+        let totals: Vec<PatchPowers> = totals.collect();
+        let loud = loud(&totals.iter().map(|total| total.noise.into()).collect::<Vec<_>>()) as f32;
         let judge = |frame: usize| {
             let estimate = GainEstimate::of(patches.row(frame));
+            if totals[frame].noise < FAINT_SHARE * loud.min(totals[frame].primary()) {
+                return (GainEstimate { gain: 1.0, ..estimate }, false);
+            }
             let is_moved = (estimate.gain - 1.0).abs() > LEAST_CHANGE
                 && evidence(patches.row(frame), estimate.gain.max(0.0)) > LEAST_EVIDENCE;
             (estimate, is_moved)

@@ -11,7 +11,7 @@ use unhum_dsp::{
 
 use super::comparison::{Comparison, PatchPowers};
 use crate::two_pass::{
-    levels::{loud, powers, runs},
+    levels::{loud, powers, quantile, runs},
     path::{Path, PathInput},
     spectra::{Matrix, Spectra},
 };
@@ -49,6 +49,10 @@ const IDLE_SHARE: f64 = 0.05;
 /// share of that lies in patches where it outweighs the residual.
 const HELD_SHARE: f64 = 0.3;
 const USEFUL_SHARE: f64 = 0.1;
+/// A prediction is seen by itself where it has this many times the residual's power, or that is below its median.
+/// It shadows the residual if less than this share of it is so seen.
+const CLEAR_FACTOR: f32 = 10.0;
+const SEEN_SHARE: f64 = 0.15;
 
 /// How a path lies between the two signals.
 pub struct PathPlacement<'a> {
@@ -58,6 +62,8 @@ pub struct PathPlacement<'a> {
     /// The level of the prediction and that of the primary, each over the reference's, as the signals were given.
     pub gain: f64,
     pub primary_gain: f64,
+    /// Whether it was fitted together with the paths of other references.
+    pub is_one_of_several: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +106,12 @@ pub fn find_leak(
     let is_useless = cancelling < USEFUL_SHARE * total(&mut predicted.cells.iter().copied());
     let lag = RESTLESS_PATCHES.min(predicted.frames() / 4) * predicted.bins;
     let is_leak = if contrast(predicted.cells.iter().copied(), lag) > RESTLESS_SHARE {
-        is_later && is_weaker || is_alone && (is_later || is_weaker) || is_held_down && is_useless
+        is_later && is_weaker
+            || is_alone && (is_later || is_weaker)
+            || is_held_down && is_useless
+            || placement.is_one_of_several
+                && (is_later && placement.primary_gain > WEAKER_GAIN
+                    || shadows_the_residual(&residual, &predicted))
     } else {
         // Two microphones beside one machine hear it at about the same time, and share only part of it.
         let is_across_room = is_later && undoes_echo && placement.delay_frames < -DIRECT_SECONDS * rate_hz;
@@ -109,6 +120,24 @@ pub fn find_leak(
     };
     let gain = if is_held_down { placement.primary_gain } else { placement.gain };
     is_leak.then_some(LeakPath { gain, is_doubtful: own > PLAIN_OWN_SHARE })
+}
+
+/// Whether a prediction sounds only when what it leaves does, as if it were a part of that.
+///
+/// Beside other references, which do the cancelling of the noise, a leak need not be cancelled fully to pay. Its path
+/// then stays too small to show all the signs.
+fn shadows_the_residual(residual: &Matrix<f32>, predicted: &Matrix<f32>) -> bool {
+    let (mut seen, mut total) = (0.0, 0.0);
+    for band in 0..residual.bins {
+        let [left, known] =
+            [residual, predicted].map(|powers| powers.cells[band..].iter().step_by(powers.bins));
+        let median = quantile(&left.clone().map(|&power| power.into()).collect::<Vec<_>>(), 0.5) as f32;
+        for (&left, &known) in left.zip(known) {
+            seen += if left <= median || known > CLEAR_FACTOR * left { f64::from(known) } else { 0.0 };
+            total += f64::from(known);
+        }
+    }
+    seen < SEEN_SHARE * total
 }
 
 /// Whether a sound with this delay reaches the reference after the primary, as it would across a room.

@@ -118,7 +118,7 @@ impl PathFitter {
                 if self.is_leak(
                     target,
                     input,
-                    &branch,
+                    (&branch, count > 1),
                     &rest,
                     increment.as_ref().or(own.as_ref()).unwrap_or(&total),
                 ) {
@@ -187,7 +187,7 @@ impl PathFitter {
         &mut self,
         target: FitTarget,
         input: &PathInput,
-        branch: &Branch,
+        (branch, is_one_of_several): (&Branch, bool),
         rest: &[f32],
         regression: &Regression,
     ) -> bool {
@@ -200,7 +200,7 @@ impl PathFitter {
         if known.is_some_and(|known| gain > LIKE_LEAK * known.gain) {
             return true;
         }
-        let placement = PathPlacement { input, path, delay_frames, gain, primary_gain };
+        let placement = PathPlacement { input, path, delay_frames, gain, primary_gain, is_one_of_several };
         let found = stopped::find_leak(rate_hz, placement, regression.residual, &regression.regressor);
         *known = known.or(found);
         found.is_some()

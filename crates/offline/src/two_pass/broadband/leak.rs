@@ -18,9 +18,10 @@ const PARTS: usize = 12;
 const AGREEMENT_SIGMAS: f32 = 3.0;
 
 /// Takes the leak of `cleaned` into one reference out of `noise`, to which `path` has carried it.
-pub fn undo(input: &PathInput, path: &Path, cleaned: &[f32], noise: &mut [f32]) {
+/// Tells whether there was one.
+pub fn undo(input: &PathInput, path: &Path, cleaned: &[f32], noise: &mut [f32]) -> bool {
     if !is_steady_leak(&input.stft.spectra(input.aligned()), &input.stft.spectra(cleaned)) {
-        return;
+        return false;
     }
     let pad = |signal: &[f32], layout: path::PathLayout| {
         let mut padded = vec![0.0; signal.len() + layout.taps];
@@ -30,6 +31,7 @@ pub fn undo(input: &PathInput, path: &Path, cleaned: &[f32], noise: &mut [f32]) 
     let wanted = PathInput::new(input.layout, pad(cleaned, input.layout));
     let leak = path::fit(&[(&wanted, None)], input.aligned(), &(0..cleaned.len()));
     add_scaled(noise, -1.0, &path.filter(&pad(&leak.noise, path.layout)));
+    true
 }
 
 /// Noise that was left in the result follows the reference too, but only here and there, or now one way and now
@@ -64,4 +66,23 @@ fn is_steady_leak(reference: &Spectra, cleaned: &Spectra) -> bool {
         agreement / variance.sqrt()
     };
     2 * parts.iter().filter(|part| sigmas(part) > AGREEMENT_SIGMAS).count() >= PARTS
+}
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, delayed, scaled, sum};
+
+    use super::*;
+    use crate::two_pass::spectra::Stft;
+
+    #[test]
+    fn sees_a_voice_that_is_in_the_reference_throughout_and_none_that_is_not() {
+        let (take, stft) = (Take::new(1, 8000, 12.0), Stft::new(512));
+        let voice = take.unbroken_voice();
+        let leaks = |gain: f32| {
+            let reference = sum(&take.fan(), &scaled(&delayed(&voice, 20), gain));
+            is_steady_leak(&stft.spectra(&reference), &stft.spectra(&voice))
+        };
+        assert!(leaks(0.5) && !leaks(0.0));
+    }
 }

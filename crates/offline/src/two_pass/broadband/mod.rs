@@ -89,6 +89,8 @@ struct ReferenceState {
     located: Option<DelayPeak>,
     /// The path that proved to be the wanted signal's leak, if one has.
     leak: Option<LeakPath>,
+    /// Whether the wanted signal was found in it beside the noise.
+    hears_wanted: bool,
     last_input: Option<(InputKey, Arc<PathInput>)>,
 }
 
@@ -106,7 +108,13 @@ impl PathFitter {
     }
 
     pub fn insert(&mut self, reference: usize, signal: ReferenceSignal) {
-        let state = ReferenceState { signal: Arc::new(signal), located: None, leak: None, last_input: None };
+        let state = ReferenceState {
+            signal: Arc::new(signal),
+            located: None,
+            leak: None,
+            hears_wanted: false,
+            last_input: None,
+        };
         self.references.insert(reference, state);
     }
 
@@ -127,6 +135,10 @@ impl PathFitter {
         self.references.iter().filter_map(|(&reference, state)| Some((reference, state.leak?)))
     }
 
+    pub fn hears_wanted(&self, reference: usize) -> bool {
+        self.references[&reference].hears_wanted
+    }
+
     /// Whether a reference has sound in common with the primary at hand, at some delay.
     pub fn is_located(&self, reference: usize) -> bool {
         self.references[&reference].located.is_some()
@@ -145,7 +157,7 @@ impl PathFitter {
                     peak.alignment = last.alignment;
                 }
             }
-            (state.located, state.leak) = (peak, None);
+            (state.located, state.leak, state.hears_wanted) = (peak, None, false);
         }
         self.references.values().any(|state| state.located.is_some())
     }
@@ -261,7 +273,8 @@ impl PathFitter {
                     alignment: *alignment,
                     frames: frames.clone(),
                 };
-                leak::undo(&self.input(*reference, key), path, &cleaned, noise);
+                let has_leak = leak::undo(&self.input(*reference, key), path, &cleaned, noise);
+                self.state(*reference).hears_wanted |= has_leak;
             }
         }
     }

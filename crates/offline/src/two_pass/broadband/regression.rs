@@ -197,3 +197,57 @@ pub fn drift_error(score_test: &ScoreTest) -> (f64, f64) {
     }
     (pull / total, pull * pull / total)
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, decibels, difference, drifted, sum};
+
+    use super::*;
+    use crate::two_pass::weights::Weigher;
+
+    /// Hands `ask` the regression on `predicted` of what that leaves of a voice under `noise`.
+    fn regress<T>(take: Take, noise: &[f32], predicted: &[f32], ask: impl FnOnce(Regression) -> T) -> T {
+        let (stft, primary) = (Stft::new(512), sum(&take.voice(), noise));
+        let residual = stft.spectra(&difference(&primary, predicted));
+        let weights = Weigher::new(&stft, &primary, 0..primary.len()).weights(&residual);
+        ask(Regression {
+            stft: &stft,
+            residual: &residual,
+            weights: &weights,
+            regressor: stft.spectra(predicted),
+        })
+    }
+
+    #[test]
+    fn measures_a_drift_of_a_small_part_of_a_frame() {
+        let take = Take::new(1, 8000, 8.0);
+        let fan = take.fan();
+        // Half a part in a million, about the middle, which is where a path would have put the delay.
+        let early = drifted(&fan, 0.25);
+        let reversed = |signal: &[f32]| signal.iter().rev().copied().collect::<Vec<_>>();
+        let noise = reversed(&drifted(&reversed(&early), 0.25));
+        let noise = sum(&noise, &take.hiss(0.003));
+        let (frames, evidence) =
+            regress(take, &noise, &fan, |regression| drift_error(&regression.score_test()));
+        assert!((frames + 0.032).abs() < 0.01 && evidence > 100.0, "{frames} {evidence}");
+    }
+
+    #[test]
+    fn follows_a_gain_that_varies_and_leaves_a_steady_one() {
+        let take = Take::new(2, 8000, 8.0);
+        let fan = take.fan();
+        let followed = |noise: &[f32]| {
+            let mut found = fan.clone();
+            regress(take, noise, &fan, |regression| regression.add_modulation(8e3, &mut found));
+            found
+        };
+        assert!(followed(&fan) == fan);
+        let noise: Vec<f32> = fan
+            .iter()
+            .enumerate()
+            .map(|(frame, own)| own * (1.0 + 0.1 * (frame as f32 / 8e3).sin()))
+            .collect();
+        let left = decibels(&difference(&noise, &followed(&noise)), &difference(&noise, &fan));
+        assert!(left < -10.0, "{left:.1} dB");
+    }
+}

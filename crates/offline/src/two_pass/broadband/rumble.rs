@@ -142,3 +142,26 @@ fn resampled(signal: &[f32], count: usize, from: usize, to: usize) -> Vec<f32> {
     samples.truncate(count * to);
     samples
 }
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, decibels, delayed, sum, through};
+
+    use super::*;
+    use crate::two_pass::{path::PathLayout, warp::Alignment};
+
+    #[test]
+    fn finds_a_slow_echo_in_the_rumble_and_none_in_another_rumble() {
+        let take = Take::new(1, 4000, 20.0);
+        let rumble =
+            |seed| (0..3).fold(take.with_seed(seed).hiss(1.0), |slow, _| through(&slow, &[1.0 / 400.0; 400]));
+        let layout = PathLayout::new(4e3, take.frames, false);
+        let inputs =
+            [Arc::new(PathInput::new(layout, Alignment::default().read(&rumble(1), 0, layout.padded(0))))];
+        let found = |noise: &[f32]| fit(4e3, &inputs, &sum(&take.voice(), noise), &(0..take.frames));
+        let echo = delayed(&rumble(1), 4500);
+        let left = decibels(&difference(&echo, &found(&echo).unwrap().0), &echo);
+        assert!(left < -20.0, "{left:.1} dB");
+        assert!(found(&rumble(2)).is_none());
+    }
+}

@@ -40,7 +40,7 @@ impl PathFitter {
         mut applicants: Vec<Applicant>,
         earlier: Option<&PathModel>,
     ) -> PieceFit<PathModel> {
-        // Where the noise may differ from the rest, by the references that are not used.
+        // Where there may be noise, if no reference is of use throughout.
         let mut change = None;
         if let Some(model) = earlier {
             match self.fit_jointly(
@@ -90,9 +90,7 @@ impl PathFitter {
                 }
             }
         }
-        let piece = chosen
-            .map_or_else(|| PieceFit::nothing(target.primary.len(), None), |fit| self.finish(target, fit));
-        PieceFit { change: piece.change.or(change), ..piece }
+        chosen.map_or_else(|| PieceFit::nothing(target.primary.len(), change), |fit| self.finish(target, fit))
     }
 
     /// The branches of `chosen` and one for `applicant`, unless that plainly has nothing to add.

@@ -1,5 +1,7 @@
 //! One guess at the mains phase, carried through to the gains of its harmonics.
 
+use std::{ops::Range, sync::OnceLock};
+
 use rayon::prelude::*;
 use unhum_core::mains::{
     line::{Examiner, Line},
@@ -31,6 +33,8 @@ pub struct HumAttempt {
     pub coverage: Coverage,
     pub harmonics: Vec<Harmonic>,
     pub spares_a_loop: bool,
+    /// The answer of `likeliest_change`, until a harmonic is given up.
+    change: OnceLock<Option<Range<usize>>>,
 }
 
 impl HumAttempt {
@@ -43,7 +47,7 @@ impl HumAttempt {
             lock.acquire(&amplitudes, &coverage);
         }
         let harmonics = vec![Harmonic::new(amplitudes.bins); orders];
-        let mut attempt = Self { lock, coverage, harmonics, spares_a_loop: false };
+        let mut attempt = Self { lock, coverage, harmonics, spares_a_loop: false, change: OnceLock::new() };
         attempt.fit_steady(&amplitudes, 3);
         // Past the last certain harmonic, a few more may yet show themselves.
         let last = attempt.certain_orders().last().unwrap_or(0);
@@ -89,15 +93,15 @@ impl HumAttempt {
         let powers: Vec<f32> = lines.iter().map(|line| line.power).collect();
         for index in (0..lines.len()).filter(|&index| proof.spares(&powers, index)) {
             self.spares_a_loop |= proof.shows_a_loop() && lines[index].significance > policy::CERTAIN;
-            self.harmonics[index].silence(&self.coverage);
+            self.silence(index);
         }
     }
 
     /// Gives up the harmonics that were more significant under the phase of some music.
     pub fn spare_those_of(&mut self, music: &[f64]) {
-        for (harmonic, significance) in self.harmonics.iter_mut().zip(music) {
-            if *significance > CERTAIN.max(harmonic.significance()) {
-                harmonic.silence(&self.coverage);
+        for (index, significance) in music.iter().enumerate().take(self.harmonics.len()) {
+            if *significance > CERTAIN.max(self.harmonics[index].significance()) {
+                self.silence(index);
                 self.spares_a_loop = true;
             }
         }
@@ -131,7 +135,17 @@ impl HumAttempt {
         });
     }
 
-    pub fn score_test(&self) -> ScoreTest {
+    pub fn silence(&mut self, index: usize) {
+        self.harmonics[index].silence(&self.coverage);
+        self.change.take();
+    }
+
+    /// The part of `frames` frames in which the hum seems to differ from the rest.
+    pub fn likeliest_change(&self, frames: usize) -> Option<Range<usize>> {
+        self.change.get_or_init(|| self.score_test().likeliest_change(frames)).clone()
+    }
+
+    fn score_test(&self) -> ScoreTest {
         let mut score_test = ScoreTest::new(self.harmonics.len(), self.coverage.observations());
         for (row, harmonic) in self.harmonics.iter().enumerate() {
             for (knot, (error, information)) in
@@ -171,5 +185,56 @@ impl HumAttempt {
                 .for_each(|(gain, own): (&mut Complex32, _)| *gain = own * belief);
         }
         (gains, modulation)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use signals::Take;
+
+    use super::*;
+    use crate::two_pass::hum::PhaseTrack;
+
+    const GAINS: [f64; 5] = [0.02, 0.0, 0.01, 0.004, 0.006];
+
+    /// An attempt from a steady 50 Hz at a voice over hum whose phase leaves that by `wander`.
+    fn attempt(wander: fn(f64) -> f64) -> HumAttempt {
+        let angle = |frame: f64| std::f64::consts::TAU * 50.0 * frame / 8e3;
+        let mut signal = Take::new(1, 8000, 8.0).voice();
+        for (frame, sample) in signal.iter_mut().enumerate() {
+            let phase = angle(frame as f64) + wander(frame as f64 / 8e3);
+            *sample +=
+                (1..).zip(GAINS).map(|(order, gain)| gain * (f64::from(order) * phase).cos()).sum::<f64>()
+                    as f32;
+        }
+        let phase = PhaseTrack::new(8e3, 50.0, signal.len(), angle);
+        let lock = PhaseLock {
+            base: phase.angles.clone(),
+            knot_seconds: phase.hop as f64 / 8e3,
+            phase,
+            freedom: 0.0,
+        };
+        let mut attempt = HumAttempt::new(lock, &signal, &PieceBounds::whole(signal.len()), true).unwrap();
+        attempt.look_again(&signal);
+        attempt
+    }
+
+    #[test]
+    fn measures_each_harmonic_under_a_voice() {
+        let attempt = attempt(|_| 0.0);
+        for (harmonic, gain) in attempt.harmonics.iter().zip(GAINS) {
+            assert!((harmonic.power().sqrt() - gain).abs() < 1e-4, "{} for {gain}", harmonic.power().sqrt());
+        }
+        assert_eq!(attempt.certain_orders().collect::<Vec<_>>(), [1, 3, 4, 5]);
+    }
+
+    #[test]
+    fn follows_a_phase_that_wanders() {
+        let wander = |seconds: f64| 0.3 * seconds.sin();
+        let lock = attempt(wander).lock;
+        let error =
+            |knot: usize| lock.phase.angles[knot] - lock.base[knot] - wander(knot as f64 * lock.knot_seconds);
+        let worst = (10..190).map(|knot| (error(knot) - error(100)).abs()).fold(0.0, f64::max);
+        assert!(worst < 0.01, "{worst} radians");
     }
 }

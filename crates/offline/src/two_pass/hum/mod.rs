@@ -108,13 +108,13 @@ impl HumFinder<'_> {
             (attempt, verdict) = (held, Verdict::Hum);
         }
         if verdict != Verdict::Hum {
-            attempt.harmonics.iter_mut().for_each(|harmonic| harmonic.silence(&attempt.coverage));
+            (0..attempt.harmonics.len()).for_each(|index| attempt.silence(index));
             return PieceFit {
                 spared_hz: verdict.doubted_hz(),
-                ..nothing(attempt.score_test().likeliest_change(signal.len()))
+                ..nothing(attempt.likeliest_change(signal.len()))
             };
         }
-        let change = attempt.score_test().likeliest_change(signal.len());
+        let change = attempt.likeliest_change(signal.len());
         let jump = modulation::jump(&attempt.harmonics, attempt.lock.knot_seconds)
             .map(|knot| 0..knot * attempt.lock.phase.hop);
         let (gains, modulation) = attempt.finish(self.may_modulate);
@@ -148,7 +148,7 @@ impl HumFinder<'_> {
             hertz: attempt.lock.phase.mean_frequency() * self.rate_hz,
             seconds: trusted.len() as f64 / self.rate_hz,
             was_always_there: trusted.len() == signal.len()
-                && attempt.score_test().likeliest_change(signal.len()).is_none(),
+                && attempt.likeliest_change(signal.len()).is_none(),
             is_part_of_hum: expected && trusted.len() < signal.len(),
             signal_power: variance(trusted),
             quietest_power: trusted

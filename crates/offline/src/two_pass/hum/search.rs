@@ -1,15 +1,13 @@
 //! A first, rough track of the mains frequency, from the tones that stand out in long frames.
 
 use rayon::prelude::*;
-use unhum_core::mains::{SEARCH_RANGE, USUAL_MAINS_HZ};
+use unhum_core::mains::{FOLLOW_RANGE, SEARCH_RANGE, USUAL_MAINS_HZ};
 
 use crate::two_pass::{
     smoother::best,
     spectra::{Spectra, Stft, power_of_two_near},
 };
 
-/// For a frequency that the user has named, which may be a generator's.
-const NAMED_RANGE: f64 = 0.03;
 /// The spacing of the frequencies that are tried, as a share of the nominal one.
 const STEP: f64 = 1e-4;
 const HIGHEST_ORDER: f64 = 40.0;
@@ -44,10 +42,11 @@ struct SpectralPeak {
     votes: f32,
 }
 
-/// The likeliest track near `mains_hz`, or else near 50 or 60 Hz.
+/// The likeliest track near `mains_hz`, or else near 50 or 60 Hz. A frequency that the user has named may be a
+/// generator's, so it is looked for as far off as hum is ever followed.
 pub fn track(rate_hz: f64, signal: &[f32], mains_hz: Option<f64>) -> Option<FrequencyTrack> {
     let (nominals, range) =
-        mains_hz.map_or((USUAL_MAINS_HZ.to_vec(), SEARCH_RANGE), |hertz| (vec![hertz], NAMED_RANGE));
+        mains_hz.map_or((USUAL_MAINS_HZ.to_vec(), SEARCH_RANGE), |hertz| (vec![hertz], FOLLOW_RANGE));
     let frames = (rate_hz * (60.0 / nominals[0]).max(0.5)).min(signal.len() as f64 / 2.0);
     let stft = Stft::new(power_of_two_near(frames).max(32));
     let bin_hz = rate_hz / stft.size() as f64;
@@ -147,4 +146,21 @@ fn likeliest_path(frames: impl Iterator<Item = Vec<f32>>) -> (Vec<usize>, f32) {
         .collect();
     path.reverse();
     (path, votes)
+}
+
+#[cfg(test)]
+mod tests {
+    use signals::{Take, sum};
+
+    use super::*;
+
+    #[test]
+    fn finds_the_frequency_of_either_grid_or_a_named_one_under_a_voice() {
+        let take = Take::new(1, 8000, 6.0);
+        for (hertz, named) in [(50.3, None), (59.6, None), (51.2, Some(50.0))] {
+            let found = track(8e3, &sum(&take.voice(), &take.inverter(hertz)), named).unwrap();
+            assert!((found.hertz_at(24e3) - hertz).abs() < 0.02, "{:?}", found.hertz);
+        }
+        assert!(track(8e3, &take.hiss(0.1), None).is_none());
+    }
 }
