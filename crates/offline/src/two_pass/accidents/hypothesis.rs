@@ -114,7 +114,8 @@ impl<'a, Details> Hypothesis<'a, Details> {
         fit: &mut Fitter<Details>,
     ) -> Option<Self> {
         let mut hypothesis = Self::steady(rate_hz, primary, &lulls.times, fit)?;
-        if hypothesis.is_shallow() || lulls.hold(primary, &hypothesis.fit.noise) {
+        let noise = &hypothesis.fit.noise;
+        if hypothesis.is_shallow() || lulls.hold(primary, noise) || lulls.are_shared(primary, noise) {
             return None;
         }
         hypothesis.fit_in_full(fit);

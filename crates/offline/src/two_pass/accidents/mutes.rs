@@ -84,6 +84,14 @@ impl Lulls {
         }
     }
 
+    /// Whether `noise` falls as quiet as the primary in them, as a second speaker does in a pause that both make.
+    pub fn are_shared(&self, primary: &[f32], noise: &[f32]) -> bool {
+        let is_quiet = |frames: &&Range<usize>| {
+            variance(&noise[(*frames).clone()]) < variance(&primary[(*frames).clone()])
+        };
+        2 * self.deepest.iter().filter(is_quiet).count() >= self.deepest.len()
+    }
+
     /// Whether `noise` is found in them, as it is in a pause and is not in a mute.
     pub fn hold(&self, primary: &[f32], noise: &[f32]) -> bool {
         let is_cancelled = |frames: &&Range<usize>| {

@@ -20,6 +20,8 @@ use crate::two_pass::{
 pub const MOST_BRANCHES: usize = 16;
 /// The likelihood that a reference must gain, beyond what its free numbers would gain by chance.
 const BRANCH_COST: f64 = 50.0;
+/// Delays this close lie within the first lags that a fit opens, so either will do.
+const SAME_ARRIVAL_SECONDS: f64 = 0.005;
 /// References whose drifts part them by less than this over a fit are taken to start from one clock.
 const SAME_CLOCK_SECONDS: f64 = 0.00025;
 
@@ -103,21 +105,31 @@ impl PathFitter {
         let mut new =
             BranchStart { reference: applicant.reference, alignment: applicant.alignment, path: None };
         let Some(chosen) = chosen else { return Some(vec![new]) };
-        if applicant.sigmas.is_none() {
-            // The noise that has gone may have hidden it. And tones have no delay, but a path all the same.
-            let rest = remainder(target.primary, &chosen.fitted.noise);
-            match self.search(new.reference, &rest, target.bounds, &mut BTreeMap::new()) {
-                Some(peak) => new.alignment = peak.alignment,
-                None if self.predicts_alone(FitTarget { primary: &rest, ..target }, &new) => {}
-                None => return None,
+        // The noise that has gone may have hidden it, or have been what it was found by.
+        let rest = remainder(target.primary, &chosen.fitted.noise);
+        let middle = (target.bounds.frames.start + target.bounds.frames.end) as f64 / 2.0;
+        let is_elsewhere = |found: Alignment| {
+            (found.delay_at(middle) - applicant.alignment.delay_at(middle)).abs()
+                > SAME_ARRIVAL_SECONDS * self.rate_hz
+        };
+        match self.search(new.reference, &rest, target.bounds, &mut BTreeMap::new()) {
+            Some(peak) if applicant.sigmas.is_none() || is_elsewhere(peak.alignment) => {
+                new.alignment = peak.alignment
             }
+            // Tones have no delay, but a path all the same.
+            None if applicant.sigmas.is_none()
+                && !self.predicts_alone(FitTarget { primary: &rest, ..target }, &new) =>
+            {
+                return None;
+            }
+            _ => {}
         }
         let (frames, branches) = (&target.bounds.frames, &chosen.model.branches);
         let is_near = |drift: &f64| {
             (drift - new.alignment.drift).abs() * (frames.len() as f64) < SAME_CLOCK_SECONDS * self.rate_hz
         };
         if let Some(drift) = branches.iter().map(|branch| branch.alignment.drift).find(is_near) {
-            new.alignment = new.alignment.turned((frames.start + frames.end) as f64 / 2.0, drift);
+            new.alignment = new.alignment.turned(middle, drift);
         }
         Some(branches.iter().map(BranchStart::from).chain([new]).collect())
     }
