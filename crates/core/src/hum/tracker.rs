@@ -65,7 +65,7 @@ impl ChannelHum {
 }
 
 #[derive(Clone)]
-struct ReferenceHum {
+struct StrippedHum {
     hum: ChannelHum,
     hops_out_of_step: u32,
 }
@@ -79,7 +79,7 @@ pub struct Tracker {
     /// The oscillator that is heard never jumps: it bends its frequency to meet each forecast.
     comb: Comb,
     played_radians: f64,
-    references: Vec<ReferenceHum>,
+    references: Vec<StrippedHum>,
     primaries: Vec<ChannelHum>,
     /// One for each primary.
     carries: Vec<Carry>,
@@ -110,7 +110,7 @@ impl Tracker {
             probe: Probe::new(audible, pace.longest_window()),
             comb: Comb::new(groups),
             played_radians: 0.0,
-            references: vec![ReferenceHum { hum: line.clone(), hops_out_of_step: 0 }; format.references],
+            references: vec![StrippedHum { hum: line.clone(), hops_out_of_step: 0 }; format.references],
             carries: vec![Carry::new(groups, format.references); format.primaries],
             primaries: vec![line; format.primaries],
             forecast: vec![Packed::ZERO; groups],
@@ -203,7 +203,7 @@ impl Tracker {
     fn read_references(&mut self, heard: &impl Heard) {
         self.phase.advance();
         self.probe.tune(self.radians_per_sample(), self.pace.cycles);
-        for (index, ReferenceHum { hum: line, .. }) in self.references.iter_mut().enumerate() {
+        for (index, StrippedHum { hum: line, .. }) in self.references.iter_mut().enumerate() {
             let samples = heard.reference(index).before(self.latency, self.probe.span());
             self.probe.measure(samples, self.phase.radians, line.bank.readings.push());
         }
@@ -269,7 +269,7 @@ impl Tracker {
         for (carry, line) in self.carries.iter_mut().zip(&self.primaries) {
             carry.begin_hop(&line.bank.carried);
         }
-        for (index, ReferenceHum { hum, hops_out_of_step }) in self.references.iter_mut().enumerate() {
+        for (index, StrippedHum { hum, hops_out_of_step }) in self.references.iter_mut().enumerate() {
             hum.bank.learn(learning, &self.phase_errors);
             hum.bank.steady_part(&mut self.forecast);
             hum.admission.admit(&mut self.forecast);

@@ -72,7 +72,7 @@ struct TickLevels {
 
 /// All that has spoken against the gain since it last moved.
 #[derive(Clone, Copy, Default)]
-struct GainEvidence {
+struct ChangeEvidence {
     resemblances: [f64; RESEMBLANCES.len()],
     /// Of the recent ticks that disagree with it.
     dissent: GainFit,
@@ -107,7 +107,7 @@ pub struct Follower {
     pub has_path: bool,
     predicting_seconds: f64,
     levels: TickLevels,
-    evidence: GainEvidence,
+    evidence: ChangeEvidence,
     change: Option<GainChange>,
 }
 
@@ -121,7 +121,7 @@ impl Follower {
             has_path: false,
             predicting_seconds: 0.0,
             levels: TickLevels::default(),
-            evidence: GainEvidence::default(),
+            evidence: ChangeEvidence::default(),
             change: None,
         }
     }
@@ -148,13 +148,13 @@ impl Follower {
         let needs_confirming =
             if former.is_some() { self.is_wary() } else { has_moved && self.change.is_none() };
         if needs_confirming && !self.is_confirmed(second_opinion(), former) {
-            self.evidence = GainEvidence { opinions: self.evidence.opinions, ..GainEvidence::default() };
+            self.evidence = ChangeEvidence { opinions: self.evidence.opinions, ..ChangeEvidence::default() };
         } else if let Some(gain) = former {
             self.rest_at(gain);
             return GainState::Changing;
         } else if has_moved {
             self.change = Some(GainChange { fit: self.evidence.dissent, ..self.next_change() });
-            self.evidence = GainEvidence::default();
+            self.evidence = ChangeEvidence::default();
         }
         self.change.map_or(GainState::AtRest, |change| self.refit(change, white))
     }
@@ -200,7 +200,7 @@ impl Follower {
     }
 
     fn has_moved(&mut self, tick: Products) -> bool {
-        let GainEvidence { resemblances, dissent, opinions, .. } = &mut self.evidence;
+        let ChangeEvidence { resemblances, dissent, opinions, .. } = &mut self.evidence;
         opinions.fade(self.pace / OPINION_WINDOWS);
         dissent.fade(self.pace);
         let mut correlation = 0.0;
@@ -282,7 +282,7 @@ impl Follower {
     }
 
     pub fn rest_at(&mut self, gain: f64) {
-        (self.gain, self.settled, self.change, self.evidence) = (gain, gain, None, GainEvidence::default());
+        (self.gain, self.settled, self.change, self.evidence) = (gain, gain, None, ChangeEvidence::default());
     }
 
     /// Call for each tick in which nothing is predicted.
