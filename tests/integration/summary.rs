@@ -214,3 +214,23 @@ fn true_pairs_that_are_nearly_alike_are_not_refused() {
         }
     }
 }
+
+#[test]
+fn clatter_that_is_only_partly_cancelled_counts_as_background() {
+    let take = Take::new(7, RATE_HZ, 12.0);
+    let clattering = |mut noise: Vec<f32>| {
+        let second = RATE_HZ as usize;
+        noise
+            .chunks_mut(2 * second)
+            .flat_map(|part| &mut part[second..][..second / 10])
+            .for_each(|sample| *sample *= 8.0);
+        noise
+    };
+    let treble = |audio: &[f32]| through(audio, &[0.25, -0.5, 0.25]);
+    let [shared, diffuse] = [8, 9].map(|seed| clattering(treble(&take.with_seed(seed).hiss(0.02))));
+    let source = sum(&take.fan(), &shared);
+    let noise = sum(&scaled(&through(&source, &take.short_path(100)), 0.5), &scaled(&diffuse, 0.5));
+    let (result, truth) = clean(&take.mix(take.voice(), &noise, &source), "");
+    let background = number(&result, "noise_removed_db");
+    assert!((truth - 5.0..truth + 2.0).contains(&background), "{background} for {truth}");
+}

@@ -158,6 +158,7 @@ pub fn measure(run: &[Snapshot], profile: Option<&NoiseProfile>, context: RunCon
         let floor = |(band, bins)| steady_level(sounding().map(|frame: &Frame| frame.bands[band]), bins);
         context.bands.iter().enumerate().map(floor).collect()
     };
+    let usual = profile.filter(|profile| profile.steady).map(|_| floors(|snapshot| &snapshot.subtracted));
     let (floors_before, floors) = (floors(|snapshot| &snapshot.primary), floors(|snapshot| &snapshot.output));
     let [floor_before, floor] = [&floors_before, &floors].map(|floors| floors.iter().sum::<f32>());
     let left = match profile {
@@ -174,7 +175,8 @@ pub fn measure(run: &[Snapshot], profile: Option<&NoiseProfile>, context: RunCon
         let removed = (subtracted - damage).max(subtracted.min(floor_before).min(least_subtracted));
         // The fall in power tells how what is left lines up with what was removed, but chance sways it too.
         let [least, most] = [-1.0, 1.0].map(|side| (removed.sqrt() + side * likely.sqrt()).powi(2));
-        let floor = floor.min(output);
+        let floor =
+            floor.min(output) + usual.as_ref().map_or(0.0, |usual| residue::swell(snapshot, &floors, usual));
         let energy = |power: f32| f64::from(power) * snapshot.seconds;
         Depth {
             frames: 1,

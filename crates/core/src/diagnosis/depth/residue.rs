@@ -40,6 +40,8 @@ const DROPPED_SHARE: f32 = 0.05;
 const LEARNING_SNAPSHOTS: usize = 12;
 /// No band of a path has more than this many times its mean gain. More lets hiss explain a held note by chance.
 const PATH_RIPPLE: f32 = 1000.0;
+/// A band of a steady noise has swelled past this many times its usual power, which chance does not reach.
+const SWELL: f32 = 6.0;
 
 /// What a snapshot shows of the share of the noise that is left.
 #[derive(Clone, Copy)]
@@ -133,6 +135,20 @@ fn is_locked(pair: &[Snapshot]) -> bool {
 pub fn steady_share(floors: &[f32], profile: &NoiseProfile) -> f32 {
     let ratios = floors.iter().zip(&profile.bands).map(|(floor, &noise)| (floor / noise, noise));
     weighted_quantile(ratios, STEADY_QUANTILE)
+}
+
+/// How far the output's `floors` may have risen in a snapshot. What cannot be cancelled of a machine's clatter is taken
+/// to swell as its subtraction does over the `usual`, in the bands where that is much of the noise.
+pub fn swell(snapshot: &Snapshot, floors: &[f32], usual: &[f32]) -> f32 {
+    let bands = snapshot.output.bands.iter().zip(&snapshot.subtracted.bands).zip(floors.iter().zip(usual));
+    bands
+        .filter(|&((_, &subtracted), (&floor, &usual))| {
+            usual > STOPPED_SHARE * floor && subtracted > SWELL * usual
+        })
+        .map(|((output, subtracted), (floor, usual))| {
+            (output.min(floor * subtracted / usual) - floor).max(0.0)
+        })
+        .sum()
 }
 
 /// The power in each snapshot that the references still explain, where there are any. A slow filter subtracts
