@@ -459,18 +459,25 @@ fn references_that_are_dead_unrelated_or_copies_cost_nothing_and_get_no_credit()
 }
 
 #[test]
-fn a_reference_that_hears_only_the_wanted_signal_is_not_used_beside_a_good_one() {
+fn a_reference_that_hears_the_wanted_signal_is_not_used_beside_a_good_one() {
     let take = take(35);
     for wanted in [take.voice(), take.held_notes(), take.music()] {
-        let scene = take.fan_scene(wanted, &take.short_path(100));
-        let alone = scene.score_causal(&run(&scene).output);
-        let leak = sum(&scaled(&delayed(&scene.wanted, 30), 0.1), &take.with_seed(36).hiss(1e-4));
-        assert_cleans(
-            "beside a leak",
-            &Scene { reference: [leak, scene.reference].concat(), ..scene },
-            alone - 4.0,
-        );
+        for (leak, fan) in [(0.1, 0.0), (1.0, 0.0), (0.1, 1.0), (0.7, 1.0)] {
+            let scene = take.leaking_reference_scene(wanted.clone(), leak, fan);
+            let alone = Scene { reference: scene.references()[1].to_vec(), ..scene.clone() };
+            let least = scene.score_causal(&run(&alone).output).min(40.0) - 6.0;
+            assert_cleans(&format!("beside a leak of {leak} with {fan} of the fan"), &scene, least);
+        }
     }
+}
+
+#[test]
+fn references_that_hear_some_of_the_voice_are_still_used_for_machines_of_their_own() {
+    let take = take(42);
+    let scene = take.machines_scene(take.voice(), 2);
+    let leak = |late| scaled(&delayed(&scene.wanted, late), 0.05);
+    let reference = sum(&scene.reference, &[leak(30), leak(70)].concat());
+    assert_cleans("both leak", &Scene { reference, ..scene.clone() }, 20.0);
 }
 
 #[test]

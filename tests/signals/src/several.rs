@@ -53,6 +53,18 @@ impl Take {
         Scene { reference: [unrelated, dead, scene.reference.clone(), copy].concat(), ..scene }
     }
 
+    /// A fan in a duct, and beside its reference a second one that hears the wanted signal at the `leak` gain, and
+    /// the fan at the `fan` gain.
+    pub fn leaking_reference_scene(&self, wanted: Vec<f32>, leak: f32, fan: f32) -> Scene {
+        let scene = self.fan_scene(wanted, &self.short_path(self.frames_in(0.008)));
+        let heard = |index: usize, audio: &[f32], gain: f32| {
+            scaled(&through(audio, &self.other(index).room(0.1)), gain)
+        };
+        let second =
+            sum(&sum(&heard(0, &scene.wanted, leak), &heard(1, &self.fan(), fan)), &self.other(2).hiss(1e-4));
+        Scene { reference: [second, scene.reference].concat(), ..scene }
+    }
+
     /// A take whose signals are unrelated to this one's, and to those of any other `index`.
     fn other(&self, index: usize) -> Self {
         self.with_seed(self.seed.wrapping_mul(1_000_003).wrapping_add(index as u64 + 1))

@@ -1,12 +1,12 @@
 //! Which references have a part in the prediction of one primary's noise.
 //!
-//! A reference's part is played unless that reference hears only the wanted signal, or copies another, or the other
+//! A reference's part is played unless that reference hears only the wanted signal, or has been suspended, or the other
 //! parts do better without it. Their sum is then validated as a whole.
 
 use unhum_dsp::{history::History, lanes::Packed, level::energy};
 
 use super::{
-    copies::Copies, input::ReferenceInput, leak::LeakDetector, prediction::Prediction,
+    copies::Copies, input::ReferenceInput, leak::LeakDetector, prediction::Prediction, selection::Selection,
     validation::VoteSpectra,
 };
 use crate::path::{Benefit, Branch, ReferenceSpectra};
@@ -14,7 +14,7 @@ use crate::path::{Benefit, Branch, ReferenceSpectra};
 struct Contribution {
     prediction: Prediction,
     leak: LeakDetector,
-    is_copy: bool,
+    selection: Selection,
     /// Whether its branch is awake and may be subtracted.
     is_eligible: bool,
     subtracted_energy: f64,
@@ -22,7 +22,7 @@ struct Contribution {
 
 impl Contribution {
     fn is_barred(&self) -> bool {
-        self.is_copy || self.leak.forbids_subtracting()
+        self.selection.is_suspended() || self.leak.forbids_subtracting()
     }
 }
 
@@ -39,7 +39,7 @@ impl Contributions {
         let part = |_| Contribution {
             prediction: silence.clone(),
             leak: LeakDetector::new(frame),
-            is_copy: false,
+            selection: Selection::default(),
             is_eligible: false,
             subtracted_energy: 0.0,
         };
@@ -56,11 +56,24 @@ impl Contributions {
         prediction.add_to(0, sum);
     }
 
-    pub fn note_copies(&mut self, copies: &Copies) {
-        self.parts
-            .iter_mut()
-            .enumerate()
-            .for_each(|(reference, part)| part.is_copy = copies.is_copy(reference));
+    /// Suspends the references that carry the wanted signal or copy another, and brings back those that are missed.
+    pub fn select(&mut self, branches: &mut [Branch], copies: &Copies) {
+        for reference in (0..self.parts.len()).rev() {
+            let in_use = self.parts.iter().zip(&*branches).enumerate();
+            let others =
+                in_use.filter(|&(other, (part, _))| other != reference && !part.selection.is_suspended());
+            let others = others.map(|(_, (_, branch))| branch.precedence.arrivals.noise).reduce(f32::max);
+            let (part, branch) = (&mut self.parts[reference], &mut branches[reference]);
+            if part.is_eligible && branch.is_asleep() {
+                part.selection.rest();
+            }
+            let was_suspended =
+                part.selection.review(branch.precedence.arrivals, copies.is_copy(reference), others);
+            branch.hears_wanted = part.selection.hears_wanted;
+            if was_suspended {
+                branches.iter_mut().for_each(|branch| branch.precedence.forget_gaps());
+            }
+        }
     }
 
     /// Looks for the wanted signal in each reference. The noise that the others explain would hide it, so while the
@@ -97,7 +110,7 @@ impl Contributions {
         let is_any_eligible = self.eligible() > 0;
         for (branch, part) in branches.iter_mut().zip(&self.parts) {
             (branch.is_paused, branch.may_hear_leak) =
-                (part.is_copy || part.leak.is_found(), part.leak.is_suspected());
+                (part.selection.is_suspended() || part.leak.is_found(), part.leak.is_suspected());
             branch.benefit = match part.is_eligible {
                 false if is_any_eligible && sum != Benefit::Reversed => Benefit::Absent,
                 true if is_shared && sum.is_heard() => part.prediction.validation.benefit,
@@ -106,7 +119,7 @@ impl Contributions {
         }
     }
 
-    /// Shuts out the references that leak or are copies. Returns whether any is left; if not, the sum must be shut.
+    /// Shuts out the references that leak or are suspended. Returns whether any is left; if not, the sum must be shut.
     pub fn exclude_barred(&mut self) -> bool {
         let is_any_left = self.parts.iter().any(|part| !part.is_barred());
         for part in self.parts.iter_mut().filter(|part| is_any_left && part.is_barred()) {
@@ -185,7 +198,7 @@ impl Contributions {
         for part in &mut self.parts {
             part.prediction.reset(true);
             part.leak.reset();
-            (part.is_copy, part.is_eligible, part.subtracted_energy) = Default::default();
+            (part.selection, part.is_eligible, part.subtracted_energy) = Default::default();
         }
     }
 }

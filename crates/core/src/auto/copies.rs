@@ -1,6 +1,6 @@
 //! Finds references that are another's copy at some gain, as when one feed is patched to two inputs.
 //!
-//! A copy has nothing to add, and would only cost time and take half the credit.
+//! A copy has nothing to add, and would only cost time and let its own accidents in.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -11,41 +11,44 @@ use unhum_dsp::{
 
 use crate::path::ReferenceSpectra;
 
-/// The share of a reference's whitened spectrum that another leaves unexplained, to become a copy and to stop being
-/// one. Whitened, a loud tone that two microphones share cannot hide how else they differ.
-const BECOMES_A_COPY: f32 = 1e-4;
-const STAYS_A_COPY: f32 = 1e-2;
+/// A copy's whitened spectrum differs by less than this share. Whitened, a loud tone that two microphones share cannot
+/// hide how else they differ. More also holds back the second side of a nearly mono feed, until it is missed.
+const COPY: f32 = 0.02;
 
 pub struct Copies {
     level: Level,
-    is_copy: Vec<bool>,
+    /// `None` until a reference has sounded.
+    is_copy: Vec<Option<bool>>,
 }
 
 impl Copies {
     pub fn new(references: usize) -> Self {
-        Self { level: simd::level(), is_copy: vec![false; references] }
+        Self { level: simd::level(), is_copy: vec![None; references] }
     }
 
     /// Call once a hop, when the references have been analysed.
     pub fn compare(&mut self, references: &[ReferenceSpectra]) {
         for (index, later) in references.iter().enumerate() {
-            let originals =
-                references.iter().zip(&self.is_copy).take(index).filter(|(_, is_copy)| !**is_copy);
+            let originals = references
+                .iter()
+                .zip(&self.is_copy)
+                .take(index)
+                .filter(|(_, is_copy)| **is_copy != Some(true));
             let shares = originals.filter_map(|(earlier, _)| {
                 dispatch!(self.level, simd => unexplained(simd, &later.whitened, &earlier.whitened))
             });
             if let Some(share) = shares.reduce(f32::min) {
-                self.is_copy[index] = share < if self.is_copy[index] { STAYS_A_COPY } else { BECOMES_A_COPY };
+                self.is_copy[index] = Some(share < COPY);
             }
         }
     }
 
-    pub fn is_copy(&self, reference: usize) -> bool {
+    pub fn is_copy(&self, reference: usize) -> Option<bool> {
         self.is_copy[reference]
     }
 
     pub fn reset(&mut self) {
-        self.is_copy.fill(false);
+        self.is_copy.fill(None);
     }
 }
 
@@ -83,6 +86,8 @@ mod tests {
         let references: Vec<_> = signals.iter().map(|(signal, _)| testing::after(signal)).collect();
         let mut copies = Copies::new(references.len());
         copies.compare(&references);
-        assert_eq!(copies.is_copy, signals.map(|(_, is_copy)| is_copy));
+        assert!(
+            copies.is_copy.iter().map(|found| *found == Some(true)).eq(signals.map(|(_, is_copy)| is_copy))
+        );
     }
 }

@@ -13,6 +13,7 @@ mod leak;
 mod offset;
 mod prediction;
 mod primary;
+mod selection;
 mod single_talk;
 mod validation;
 
@@ -164,7 +165,7 @@ impl Auto {
                 references.iter_mut().for_each(|input| input.end_hop(self.hop));
                 let rewired = self.hum.take_rewired();
                 for primary in primaries {
-                    primary.contributions.note_copies(&self.copies);
+                    primary.select_references(&self.copies, self.learning);
                     primary.begin_hop(references, spectra, self.learning, rewired);
                 }
             }

@@ -6,6 +6,7 @@ use unhum_dsp::{fir::BLOCK, history::History, lanes::Packed};
 
 use super::{
     contributions::Contributions,
+    copies::Copies,
     gain::{GainState, SharedGain},
     input::ReferenceInput,
     jump::DelayJump,
@@ -52,7 +53,7 @@ impl Primary {
             contributions: Contributions::new(references.len(), &silence, framing.frame(), latency),
             hum: silence.clone(),
             path: silence,
-            filter: PathFilter::new(references),
+            filter: PathFilter::new(references, rate_hz, latency),
             gain: SharedGain::new(rate_hz, framing.hop),
             jump: DelayJump::new(framing.frame()),
             held_frames: 0,
@@ -128,6 +129,13 @@ impl Primary {
 
     pub fn is_held(&self) -> bool {
         self.held_frames > 0
+    }
+
+    /// Call just before `begin_hop`.
+    pub fn select_references(&mut self, copies: &Copies, learning: bool) {
+        if let Some(filter) = self.filter.as_mut().filter(|_| learning && self.held_frames == 0) {
+            self.contributions.select(&mut filter.branches, copies);
+        }
     }
 
     /// Call once the references have ended the hop. If hum has just been taken out of them, they are `rewired`:

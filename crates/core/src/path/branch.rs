@@ -11,6 +11,7 @@ use super::{
     measurement::{Measurement, PathFacts},
     misalignment::Misalignment,
     playback::{Playback, add_product, copy_scaled},
+    precedence::Precedence,
     reference::ReferenceSpectra,
     residual::Residual,
     shrinkage::Shrinkage,
@@ -56,19 +57,22 @@ pub struct Branch {
     pub(super) span: ActiveSpan,
     pub(super) misalignment: Misalignment,
     pub(super) tones: Tones,
+    pub precedence: Precedence,
     /// What drift does to the taps in this hop, and from then until they are played.
     slide: Option<Slide>,
     slide_ahead: Option<Slide>,
     /// Its prediction of the frame that is being learnt from.
     pub(super) predicted: Vec<f32>,
-    /// These three are set before each hop. A paused branch keeps its taps, and its reference is not listened to.
+    /// These are set before each hop. A paused branch keeps its taps, and its reference is not listened to.
     pub benefit: Benefit,
     pub is_paused: bool,
     pub may_hear_leak: bool,
+    /// Its reference is known to carry some of the wanted signal beside its noise.
+    pub hears_wanted: bool,
 }
 
 impl Branch {
-    pub(super) fn new(framing: Framing) -> Self {
+    pub(super) fn new(framing: Framing, precedence: Precedence) -> Self {
         Self {
             level: simd::level(),
             framing,
@@ -85,12 +89,14 @@ impl Branch {
             span: ActiveSpan::new(framing),
             misalignment: Misalignment::new(framing.frame_groups()),
             tones: Tones::new(framing.frame_groups()),
+            precedence,
             slide: None,
             slide_ahead: None,
             predicted: vec![0.0; framing.frame()],
             benefit: Benefit::Absent,
             is_paused: false,
             may_hear_leak: false,
+            hears_wanted: false,
         }
     }
 
@@ -249,6 +255,7 @@ impl Branch {
         self.playback.reset();
         self.misalignment.reset();
         self.span.reset();
+        self.precedence.reset();
         self.measurement.reset();
         (self.drift, self.slide, self.slide_ahead, self.benefit) =
             (Drift::default(), None, None, Benefit::Absent);

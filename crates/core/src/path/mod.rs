@@ -12,6 +12,7 @@ mod kalman;
 mod measurement;
 mod misalignment;
 mod playback;
+mod precedence;
 mod reference;
 mod residual;
 mod schedule;
@@ -26,11 +27,13 @@ mod tones;
 pub use self::{
     branch::Branch,
     framing::{Framing, OVERLAP, hops, memory, pace},
+    precedence::Arrivals,
     reference::ReferenceSpectra,
 };
 use self::{
     branch::Workspace,
     kalman::Kalman,
+    precedence::Precedence,
     residual::Residual,
     schedule::{GROUPS_PER_TASK, Schedule, Task},
 };
@@ -68,11 +71,14 @@ pub struct PathFilter {
 }
 
 impl PathFilter {
-    /// There is none without a reference.
-    pub fn new(references: &[ReferenceSpectra]) -> Option<Self> {
+    /// There is none without a reference. The primary is learnt from `latency` frames late.
+    pub fn new(references: &[ReferenceSpectra], rate_hz: u32, latency: usize) -> Option<Self> {
         let framing = references.first()?.framing;
         Some(Self {
-            branches: references.iter().map(|_| Branch::new(framing)).collect(),
+            branches: references
+                .iter()
+                .map(|_| Branch::new(framing, Precedence::new(framing, rate_hz, latency)))
+                .collect(),
             residual: Residual::new(framing.frame_groups()),
             kalman: Kalman::new(framing, references.len()),
             schedule: Schedule::new(framing, references.len()),
@@ -132,6 +138,13 @@ impl PathFilter {
                     let has_company = branches.iter().filter(|branch| branch.is_learning()).count() > 1;
                     branches[reference].search_delay(&references[reference], residual, has_company);
                 }
+                Task::FindPrecedence { reference } => {
+                    branches[reference].precedence.observe(
+                        &references[reference],
+                        residual,
+                        &mut work.frame_fft,
+                    );
+                }
                 Task::Learn { first_group } => {
                     kalman.learn(first_group..first_group + GROUPS_PER_TASK, branches, references, residual);
                 }
@@ -183,7 +196,7 @@ mod tests {
         let primary =
             sum(&sum(&through(&heard[0], &paths[0]), &through(&heard[1], &paths[1])), &take.voice());
         let mut references = [(); 2].map(|()| ReferenceSpectra::new(framing));
-        let mut filter = PathFilter::new(&references).unwrap();
+        let mut filter = PathFilter::new(&references, testing::RATE_HZ, 0).unwrap();
         filter.branches.iter_mut().for_each(|branch| branch.benefit = Benefit::Clear);
         for end in (framing.hop..take.frames).step_by(framing.hop) {
             for (reference, heard) in references.iter_mut().zip(&heard) {

@@ -23,6 +23,10 @@ pub enum Task {
     SearchDelay {
         reference: usize,
     },
+    /// Only where there are several references.
+    FindPrecedence {
+        reference: usize,
+    },
     Learn {
         first_group: usize,
     },
@@ -59,7 +63,7 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(framing: Framing, references: usize) -> Self {
-        let most = references * (OVERLAP + 4 * (framing.longest_span + 1)) + framing.frame_groups();
+        let most = references * (OVERLAP + 1 + 4 * (framing.longest_span + 1)) + framing.frame_groups();
         Self { framing, tasks: Vec::with_capacity(most), learning_cost: 1, total_cost: 0, next: 0, spent: 0 }
     }
 
@@ -82,6 +86,9 @@ impl Schedule {
             tasks.push(Task::Weigh);
             tasks.extend(learning().map(|reference| Task::FollowDrift { reference }));
             tasks.extend(listening().map(|(reference, _)| Task::SearchDelay { reference }));
+            tasks.extend(
+                all().filter(|_| branches.len() > 1).map(|(reference, _)| Task::FindPrecedence { reference }),
+            );
             let groups = if blocks > 0 { self.framing.frame_groups() } else { 0 };
             tasks.extend((0..groups).step_by(GROUPS_PER_TASK).map(|first_group| Task::Learn { first_group }));
             for (reference, branch) in all() {
