@@ -22,7 +22,7 @@ struct Contribution {
 
 impl Contribution {
     fn is_barred(&self) -> bool {
-        self.selection.is_suspended() || self.leak.forbids_subtracting()
+        self.selection.is_silenced() || self.leak.forbids_subtracting()
     }
 }
 
@@ -60,16 +60,16 @@ impl Contributions {
     pub fn select(&mut self, branches: &mut [Branch], copies: &Copies) {
         for reference in (0..self.parts.len()).rev() {
             let in_use = self.parts.iter().zip(&*branches).enumerate();
-            let others =
-                in_use.filter(|&(other, (part, _))| other != reference && !part.selection.is_suspended());
+            let others = in_use.filter(|&(other, (part, _))| {
+                other != reference && !part.selection.is_suspended() && !part.leak.forbids_subtracting()
+            });
             let others = others.map(|(_, (_, branch))| branch.precedence.arrivals.noise).reduce(f32::max);
-            let (part, branch) = (&mut self.parts[reference], &mut branches[reference]);
+            let (part, branch) = (&mut self.parts[reference], &branches[reference]);
             if part.is_eligible && branch.is_asleep() {
                 part.selection.rest();
             }
             let was_suspended =
                 part.selection.review(branch.precedence.arrivals, copies.is_copy(reference), others);
-            branch.hears_wanted = part.selection.hears_wanted;
             if was_suspended {
                 branches.iter_mut().for_each(|branch| branch.precedence.forget_gaps());
             }

@@ -11,7 +11,10 @@ const LEAKS: f32 = 6.5;
 const IS_MISSED: f32 = 7.0;
 /// The others may still be learning, so its noise must stand this many times higher than theirs, for this long.
 const OVER_OTHERS: f32 = 2.0;
-const MISSED_FOR: u32 = hops(0.25);
+const MISSED_FOR: u32 = hops(0.1);
+/// A suspended reference is no longer learnt from, but is played for this long, so that one that is needed is never missed
+/// in the output.
+const NOTICE: u32 = hops(0.3);
 /// A reference that leaks must also explain this share of what is left, to be worth the damage.
 const WORTH_A_LEAK: f32 = 0.15;
 
@@ -28,7 +31,8 @@ enum Standing {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Selection {
     standing: Standing,
-    pub hears_wanted: bool,
+    hops_suspended: u32,
+    hears_wanted: bool,
     /// Stereo music has mono passages, so only what has always been a copy is suspended as one.
     has_differed: bool,
 }
@@ -50,12 +54,14 @@ impl Selection {
             {
                 Standing::Suspended { missed_hops: 0 }
             }
+            Standing::Suspended { .. } if others.is_none() => Standing::Presumed,
             Standing::Suspended { missed_hops: MISSED_FOR } => Standing::Needed,
             Standing::Suspended { missed_hops } => {
                 Standing::Suspended { missed_hops: if is_missed { missed_hops + 1 } else { 0 } }
             }
             standing => standing,
         };
+        self.hops_suspended = if self.is_suspended() { self.hops_suspended.saturating_add(1) } else { 0 };
         self.is_suspended() && !was_suspended
     }
 
@@ -64,6 +70,10 @@ impl Selection {
         if self.standing == Standing::Needed {
             self.standing = Standing::Presumed;
         }
+    }
+
+    pub fn is_silenced(&self) -> bool {
+        self.hops_suspended > NOTICE
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -90,7 +100,7 @@ mod tests {
 
     #[test]
     fn a_leaking_reference_is_used_only_if_it_is_alone_or_the_others_leave_its_noise() {
-        assert!(!is_suspended(&[(LEAK, false, None)]));
+        assert!(!is_suspended(&[(LEAK, false, Some(0.0)), (LEAK, false, None)]));
         assert!(is_suspended(&[(LEAK, false, Some(0.0)), (NOISE, false, Some(18.0))]));
         assert!(!is_suspended(&[
             (LEAK, false, Some(0.0)),

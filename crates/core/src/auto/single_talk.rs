@@ -8,7 +8,7 @@ use unhum_dsp::{
     lanes::{LANES, Packed, TINY},
 };
 
-use crate::path::memory;
+use crate::path::{hops, memory};
 
 /// How long what was heard is remembered. Longer is surer, and slower to notice a second sound.
 const MEMORY: f32 = memory(0.42);
@@ -17,6 +17,8 @@ const MEMORY: f32 = memory(0.42);
 const OWN_SHARE: f32 = 0.15;
 /// One signal comes first if it clearly does for this much more of the reference's energy than the other.
 const FIRST_SHARE: f64 = 0.5;
+/// In less time than this, any two signals seem coherent.
+const SHORTEST: u32 = hops(0.15);
 /// Hum is part of the leak if it has this many times the power of the primary's own sound.
 const HUM_OVER_OWN: f64 = 2.0;
 
@@ -50,11 +52,12 @@ pub struct SingleTalk {
     energies: Energies,
     /// The reference's energy while it clearly came first, less that while the primary did.
     lead: f64,
+    hops: u32,
 }
 
 impl SingleTalk {
     pub fn new(groups: usize) -> Self {
-        Self { bins: vec![Bin::default(); groups * LANES], energies: Energies::default(), lead: 0.0 }
+        Self { bins: vec![Bin::default(); groups * LANES], energies: Energies::default(), lead: 0.0, hops: 0 }
     }
 
     /// Takes a frame's spectra of the primary and the reference, and their correlation's peak if it is clear.
@@ -64,6 +67,7 @@ impl SingleTalk {
         add(&mut self.energies.reference, frame.reference);
         add(&mut self.energies.hum, frame.hum);
         add(&mut self.lead, peak.map_or(0.0, |peak| peak.lag.signum() as f64 * frame.reference));
+        self.hops = self.hops.saturating_add(1);
         for ((bins, primary), reference) in self.bins.chunks_exact_mut(LANES).zip(primary).zip(reference) {
             for (lane, bin) in bins.iter_mut().enumerate() {
                 let [(a, b), (c, d)] = [primary, reference].map(|group| (group.re[lane], group.im[lane]));
@@ -83,7 +87,7 @@ impl SingleTalk {
         let is_like_music = reference < weak * primary
             && !is_earlier
             && has_partials(self.bins.iter().map(|bin| bin.reference));
-        if !(is_like_music || restless && is_later) {
+        if self.hops < SHORTEST || !(is_like_music || restless && is_later) {
             return Finding::Nothing;
         }
         let total = |term: fn(&Bin) -> f32| self.bins.iter().map(term).sum::<f32>();
@@ -101,7 +105,7 @@ impl SingleTalk {
 
     pub fn reset(&mut self) {
         self.bins.fill(Bin::default());
-        (self.energies, self.lead) = Default::default();
+        (self.energies, self.lead, self.hops) = Default::default();
     }
 }
 

@@ -67,8 +67,6 @@ pub struct Branch {
     pub benefit: Benefit,
     pub is_paused: bool,
     pub may_hear_leak: bool,
-    /// Its reference is known to carry some of the wanted signal beside its noise.
-    pub hears_wanted: bool,
 }
 
 impl Branch {
@@ -96,7 +94,6 @@ impl Branch {
             benefit: Benefit::Absent,
             is_paused: false,
             may_hear_leak: false,
-            hears_wanted: false,
         }
     }
 

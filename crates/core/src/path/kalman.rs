@@ -122,12 +122,7 @@ impl Kalman {
                 );
             }
         }
-        let mut power = load(simd, &residual.power[group]);
-        // Bursts that a reference hears too would teach the filter to cancel them, so then the gaps alone count.
-        if branches.iter().any(|branch| branch.hears_wanted && branch.is_learning()) {
-            power *= power / load(simd, &residual.floor[group]);
-        }
-        let innovation_power = power.mul_add(MEASUREMENT_NOISE, expected);
+        let innovation_power = load(simd, &residual.power[group]).mul_add(MEASUREMENT_NOISE, expected);
         let weight = expected.simd_gt(0.0).select(innovation_power.recip(), splat(simd, 0.0));
 
         let (covariance, error) =
