@@ -72,7 +72,15 @@ impl Separation {
             let rest = difference(&difference(primary, &one.hum.noise), &one.broadband.noise);
             likelihood(finder.rate_hz, primary, &rest) - 2.0 * (one.hum.freedom + one.broadband.freedom)
         };
-        if merit(&hum_first) > merit(&path_first) { hum_first } else { path_first }
+        // A path that takes out hum is steady enough to hide that it takes the wanted signal too, which looks like merit.
+        let has_branch = |one: &Self, reference: usize| {
+            let mut branches = one.broadband.models.iter().flat_map(|(_, model)| &model.branches);
+            branches.any(|branch| branch.reference == reference)
+        };
+        let hid_a_leak = paths
+            .leaks()
+            .any(|(reference, _)| has_branch(&path_first, reference) && !has_branch(&hum_first, reference));
+        if hid_a_leak || merit(&hum_first) > merit(&path_first) { hum_first } else { path_first }
     }
 
     fn path_first(primary: &[f32], finder: HumFinder, paths: &mut PathFitter) -> Self {

@@ -62,6 +62,8 @@ pub struct PathPlacement<'a> {
     /// The level of the prediction and that of the primary, each over the reference's, as the signals were given.
     pub gain: f64,
     pub primary_gain: f64,
+    /// The reference without its hum, at the scale of the primary as the two were given.
+    pub humless: &'a dyn Fn() -> Vec<f32>,
     /// Whether it was fitted together with the paths of other references.
     pub is_one_of_several: bool,
 }
@@ -106,7 +108,13 @@ pub fn find_leak(
     let is_useless = cancelling < USEFUL_SHARE * total(&mut predicted.cells.iter().copied());
     let lag = RESTLESS_PATCHES.min(predicted.frames() / 4) * predicted.bins;
     let is_leak = if contrast(predicted.cells.iter().copied(), lag) > RESTLESS_SHARE {
-        is_later && is_weaker
+        // Hum, or another sound that the path keeps out, hides how weak the rest of a reference is.
+        let is_weaker_in_band = || {
+            let heard = patch_powers(&placement.input.stft.spectra(&(placement.humless)()), 2, PATCH_BINS);
+            let unpredicted = placement.is_one_of_several.then_some(&residual);
+            median_gain(&heard, &predicted, unpredicted) > WEAKER_GAIN
+        };
+        is_later && (is_weaker || is_weaker_in_band())
             || is_alone && (is_later || is_weaker)
             || is_held_down && is_useless
             || placement.is_one_of_several
@@ -120,6 +128,26 @@ pub fn find_leak(
     };
     let gain = if is_held_down { placement.primary_gain } else { placement.gain };
     is_leak.then_some(LeakPath { gain, is_doubtful: own > PLAIN_OWN_SHARE })
+}
+
+/// The gain from what is `heard` to a prediction, and to what that leaves if given. It is the median over the bands,
+/// each of which counts by its share of the prediction.
+fn median_gain(heard: &Matrix<f32>, predicted: &Matrix<f32>, unpredicted: Option<&Matrix<f32>>) -> f64 {
+    let in_band = |powers: &Matrix<f32>, band: usize| -> f64 {
+        powers.cells[band..].iter().step_by(powers.bins).copied().map(f64::from).sum()
+    };
+    let gain_and_weight = |band: usize| {
+        let (known, left) = (in_band(predicted, band), unpredicted.map_or(0.0, |left| in_band(left, band)));
+        (((known + left) / in_band(heard, band)).sqrt(), known)
+    };
+    let mut bands: Vec<(f64, f64)> = (0..heard.bins).map(gain_and_weight).collect();
+    bands.sort_by(|one, other| one.0.total_cmp(&other.0));
+    let mut below_median = bands.iter().map(|(_, weight)| weight).sum::<f64>() / 2.0;
+    let median = bands.iter().find(|(_, weight)| {
+        below_median -= weight;
+        below_median < 0.0
+    });
+    median.map_or(0.0, |(gain, _)| *gain)
 }
 
 /// Whether a prediction sounds only when what it leaves does, as if it were a part of that.

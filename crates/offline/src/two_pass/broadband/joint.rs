@@ -196,11 +196,18 @@ impl PathFitter {
         let heard = energy(input.aligned());
         let [gain, primary_gain] = [branch.power * rest.len() as f64, energy(rest)]
             .map(|energy| branch.unit * (energy / heard).sqrt());
-        let (rate_hz, known) = (self.rate_hz, &mut self.state(branch.reference).leak);
+        let (rate_hz, state) = (self.rate_hz, self.state(branch.reference));
+        let (signal, known) = (&state.signal, &mut state.leak);
         if known.is_some_and(|known| gain > LIKE_LEAK * known.gain) {
             return true;
         }
-        let placement = PathPlacement { input, path, delay_frames, gain, primary_gain, is_one_of_several };
+        let humless = &|| {
+            let Range { start, end } = target.bounds.frames;
+            let samples = signal.aligned(true, *alignment, start as i64..end as i64);
+            samples.iter().map(|sample| sample / branch.unit as f32).collect()
+        };
+        let placement =
+            PathPlacement { input, path, delay_frames, gain, primary_gain, humless, is_one_of_several };
         let found = stopped::find_leak(rate_hz, placement, regression.residual, &regression.regressor);
         *known = known.or(found);
         found.is_some()
