@@ -3,7 +3,7 @@
 //! What a reference adds is then seen by itself. That matters, as two microphones that hear one machine can cancel it
 //! between them, which leaves the wanted signal's leak for the fit to cancel the wanted signal with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::{
     FitTarget, PathFitter, PathModel,
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::two_pass::{
     accidents::{mutes::remainder, stopped},
+    align::DelayPeak,
     pieces::{PieceFit, likelihood},
     spectra::difference,
     warp::Alignment,
@@ -33,6 +34,9 @@ pub struct Applicant {
     /// The height of the delay search's peak, if it found one.
     pub sigmas: Option<f32>,
 }
+
+/// The applicants that are still to be tried, each with its delay in what is left of the primary, if it has one.
+type Queue = VecDeque<(Applicant, Option<DelayPeak>)>;
 
 impl PathFitter {
     /// The noise in `target`, from those of the `applicants` that are of use, or else from those of `earlier`.
@@ -58,28 +62,17 @@ impl PathFitter {
                 }
             }
         }
-        // The clearest go first. One that may be a leak waits, as a leak is plainest once the noise is gone.
-        let rank = |applicant: &Applicant| {
-            let is_later = stopped::is_later(
-                self.rate_hz,
-                applicant.alignment.delay_at(target.bounds.frames.start as f64),
-            );
-            (applicant.sigmas.is_some() && is_later, -applicant.sigmas.unwrap_or(0.0))
-        };
-        applicants.sort_by(|one, other| rank(one).partial_cmp(&rank(other)).expect("heights are numbers"));
-
-        let (mut chosen, mut next): (Option<JointFit>, usize) = (None, 0);
-        while next < applicants.len()
-            && chosen.as_ref().is_none_or(|fit| fit.model.branches.len() < MOST_BRANCHES)
+        let (mut chosen, mut queue): (Option<JointFit>, _) = (None, self.first_queue(target, &applicants));
+        while chosen.as_ref().is_none_or(|fit| fit.model.branches.len() < MOST_BRANCHES)
+            && let Some((applicant, peak)) = queue.pop_front()
         {
-            let applicant = applicants[next];
-            next += 1;
-            let Some(starts) = self.starts(target, chosen.as_ref(), applicant) else { continue };
+            let Some(starts) = self.starts(target, chosen.as_ref(), applicant, peak) else { continue };
             let is_long = chosen.as_ref().is_some_and(|fit| fit.model.is_long);
             match self.fit_jointly(target, starts, is_long, chosen.as_ref().map(|fit| &fit.fitted.noise[..]))
             {
                 Ok(fit) if chosen.as_ref().is_none_or(|without| self.pays(target, &fit, without)) => {
-                    chosen = Some(fit)
+                    queue = self.next_queue(target, &fit, queue);
+                    chosen = Some(fit);
                 }
                 Ok(_) => {}
                 Err(rejection) => {
@@ -87,12 +80,47 @@ impl PathFitter {
                     // One that was chosen before has turned out to be a leak, which all that followed has built on.
                     if rejection.reference != applicant.reference {
                         applicants.retain(|applicant| applicant.reference != rejection.reference);
-                        (chosen, next) = (None, 0);
+                        (chosen, queue) = (None, self.first_queue(target, &applicants));
                     }
                 }
             }
         }
         chosen.map_or_else(|| PieceFit::nothing(target.primary.len(), change), |fit| self.finish(target, fit))
+    }
+
+    fn first_queue(&self, target: FitTarget, applicants: &[Applicant]) -> Queue {
+        let peak =
+            |&Applicant { alignment, sigmas, .. }| sigmas.map(|sigmas| DelayPeak { alignment, sigmas });
+        self.ranked(target, applicants.iter().map(|applicant| (*applicant, peak(applicant))).collect())
+    }
+
+    /// The same applicants, looked for again in what `chosen` leaves. The noise that has gone may have hidden one, or
+    /// have been what it was found by.
+    fn next_queue(&self, target: FitTarget, chosen: &JointFit, mut queue: Queue) -> Queue {
+        if queue.is_empty() {
+            return queue;
+        }
+        let (rest, mut spectra) = (remainder(target.primary, &chosen.fitted.noise), BTreeMap::new());
+        for (applicant, peak) in &mut queue {
+            *peak = self.search(applicant.reference, &rest, target.bounds, &mut spectra);
+        }
+        self.ranked(target, queue)
+    }
+
+    /// The clearest go first. One that may be a leak waits, as a leak is plainest once the noise is gone.
+    fn ranked(&self, target: FitTarget, mut queue: Queue) -> Queue {
+        let rank = |peak: &Option<DelayPeak>| {
+            peak.map_or((false, 0.0), |DelayPeak { alignment, sigmas }| {
+                (
+                    stopped::is_later(self.rate_hz, alignment.delay_at(target.bounds.frames.start as f64)),
+                    -sigmas,
+                )
+            })
+        };
+        queue.make_contiguous().sort_by(|(_, one), (_, other)| {
+            rank(one).partial_cmp(&rank(other)).expect("heights are numbers")
+        });
+        queue
     }
 
     /// The branches of `chosen` and one for `applicant`, unless that plainly has nothing to add.
@@ -101,24 +129,24 @@ impl PathFitter {
         target: FitTarget,
         chosen: Option<&JointFit>,
         applicant: Applicant,
+        peak: Option<DelayPeak>,
     ) -> Option<Vec<BranchStart>> {
         let mut new =
             BranchStart { reference: applicant.reference, alignment: applicant.alignment, path: None };
         let Some(chosen) = chosen else { return Some(vec![new]) };
-        // The noise that has gone may have hidden it, or have been what it was found by.
-        let rest = remainder(target.primary, &chosen.fitted.noise);
+        let rest = || remainder(target.primary, &chosen.fitted.noise);
         let middle = (target.bounds.frames.start + target.bounds.frames.end) as f64 / 2.0;
         let is_elsewhere = |found: Alignment| {
             (found.delay_at(middle) - applicant.alignment.delay_at(middle)).abs()
                 > SAME_ARRIVAL_SECONDS * self.rate_hz
         };
-        match self.search(new.reference, &rest, target.bounds, &mut BTreeMap::new()) {
+        match peak {
             Some(peak) if applicant.sigmas.is_none() || is_elsewhere(peak.alignment) => {
                 new.alignment = peak.alignment
             }
             // Tones have no delay, but a path all the same.
             None if applicant.sigmas.is_none()
-                && !self.predicts_alone(FitTarget { primary: &rest, ..target }, &new) =>
+                && !self.predicts_alone(FitTarget { primary: &rest(), ..target }, &new) =>
             {
                 return None;
             }
