@@ -127,16 +127,19 @@ impl Curvature {
 
     /// Adds to each cell's variance the error that the paths' own uncertainty puts there. Without this, a long
     /// path fits a few quiet cells exactly, which then seem infinitely trustworthy.
-    /// Returns the energy of that error in all the cells.
+    /// The error is added `inflation` times over. Returns its energy in all the cells, taken once.
     pub fn add_misalignment(
         &self,
         inputs: &[&PathInput],
         priors: &[Prior],
+        inflation: f32,
         weights: &mut Matrix<f32>,
     ) -> f64 {
         let each = inputs.iter().zip(priors).zip(self.information.chunks(self.layout.tiles()));
-        each.map(|((input, prior), information)| add_misalignment(input, &prior.ratios, information, weights))
-            .sum()
+        each.map(|((input, prior), information)| {
+            add_misalignment(input, &prior.ratios, information, inflation, weights)
+        })
+        .sum()
     }
 
     /// The model, cut down to some rows of each input's tiles.
@@ -166,6 +169,7 @@ fn add_misalignment(
     input: &PathInput,
     ratios: &[f32],
     information: &[f32],
+    inflation: f32,
     weights: &mut Matrix<f32>,
 ) -> f64 {
     let (bins, bands, lags) = (weights.bins, input.layout.bands, input.lags());
@@ -186,7 +190,9 @@ fn add_misalignment(
                 add_products(&mut errors, variances.row(age), input.powers.row(frame + lags - 1 - age));
             }
             vectorised!(
-                row.iter_mut().zip(&errors).for_each(|(weight, error)| *weight /= 1.0 + *weight * error)
+                row.iter_mut()
+                    .zip(&errors)
+                    .for_each(|(weight, error)| *weight /= 1.0 + *weight * inflation * error)
             );
         }
     });
