@@ -9,8 +9,10 @@ mod damage;
 mod lines;
 mod reference_fit;
 mod residue;
+mod shortfall;
 #[cfg(test)]
 mod tests;
+mod unsteady;
 
 use std::{
     ops::{AddAssign, Range},
@@ -48,6 +50,8 @@ pub struct Snapshot {
     pub primary: Frame,
     /// Needed only to judge an LMS filter.
     pub references: Option<Arc<ReferenceFrames>>,
+    /// The bands of each reference, where there are several.
+    pub reference_bands: Arc<[Vec<f32>]>,
     pub output: Frame,
     pub subtracted: Frame,
     /// See `power_in_mutes`.
@@ -213,14 +217,21 @@ fn noise_left(
     };
     let missed = residue::missed(run, profile, room);
     let dropped = residue::dropped(run, profile);
+    let short = if profile.steady { shortfall::measure(run) } else { vec![0.0; run.len()] };
+    let unsteady = unsteady::measure(run);
     let unlearnt = residue::unlearnt(run, context.bands, floors);
     let unseen_share = unavoidable_share(run, context.learnt_frames);
     let left = |(index, snapshot): (usize, &Snapshot)| {
         let subtracted = snapshot.subtracted.power();
         // A floor says nothing of what is left under a burst.
         let steady = steady_share * subtracted.min(profile.power);
-        let seen = on_lines[index].max(missed[index]).max(dropped[index]).max(unlearnt[index]).max(steady);
-        broad[index].map(|broad| seen.max(broad).min(snapshot.output.power()) + unseen_share * subtracted)
+        let seen = on_lines[index].max(steady);
+        let seen =
+            [&missed, &dropped, &short, &unlearnt].iter().fold(seen, |seen, left| seen.max(left[index]));
+        [0, 1].map(|doubt| {
+            let seen = seen.max(broad[index][doubt]).max(unsteady[index][doubt]);
+            seen.min(snapshot.output.power()) + unseen_share * subtracted
+        })
     };
     run.iter().enumerate().map(left).collect()
 }

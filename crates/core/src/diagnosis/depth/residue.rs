@@ -31,7 +31,7 @@ const REACH: usize = 40;
 /// The output's floor is noise as far as it lies under all but this share of the noise's power.
 const STEADY_QUANTILE: f32 = 0.25;
 /// The noise has stayed through a stretch if this share of it has room in nine snapshots out of ten.
-const STAYING_SHARE: f32 = 0.25;
+pub const STAYING_SHARE: f32 = 0.25;
 /// A part of the subtraction has dropped out if so many bands stop together. Fewer do so by chance.
 const DROPPED_BANDS: usize = 3;
 /// Bands that stop for more than this share of the time follow a noise that comes and goes.
@@ -42,6 +42,8 @@ const LEARNING_SNAPSHOTS: usize = 12;
 const PATH_RIPPLE: f32 = 1000.0;
 /// A band of a steady noise has swelled past this many times its usual power, which chance does not reach.
 const SWELL: f32 = 6.0;
+/// The floor may swell this many times more than the subtraction, whose steady part hides some of the rise.
+const HIDDEN_SWELL: f32 = 4.0;
 
 /// What a snapshot shows of the share of the noise that is left.
 #[derive(Clone, Copy)]
@@ -146,7 +148,7 @@ pub fn swell(snapshot: &Snapshot, floors: &[f32], usual: &[f32]) -> f32 {
             usual > STOPPED_SHARE * floor && subtracted > SWELL * usual
         })
         .map(|((output, subtracted), (floor, usual))| {
-            (output.min(floor * subtracted / usual) - floor).max(0.0)
+            (output.min(HIDDEN_SWELL * floor * subtracted / usual) - floor).max(0.0)
         })
         .sum()
 }

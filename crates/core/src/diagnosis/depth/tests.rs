@@ -17,7 +17,15 @@ fn snapshots(primary: &[f32], output: &[f32]) -> Vec<Snapshot> {
     let snapshot = |start: usize| {
         let [primary, output, subtracted] = [primary, output, &subtracted]
             .map(|audio| analyser.finite_frame(&audio[start..][..size], &mut Vec::new()));
-        Snapshot { seconds: 1.0, primary, references: None, output, subtracted, in_mutes: 0.0 }
+        Snapshot {
+            seconds: 1.0,
+            primary,
+            references: None,
+            reference_bands: Arc::default(),
+            output,
+            subtracted,
+            in_mutes: 0.0,
+        }
     };
     (0..primary.len() - size).step_by(size / 2).map(snapshot).collect()
 }

@@ -142,10 +142,12 @@ impl DepthMeter {
         (self.hop_frames, self.gap_frames) = (hop_frames, hop_frames.saturating_sub(size));
 
         let (analyser, [primary, output]) = (&mut self.analyser, &mut self.spectra);
-        let references = (!matches!(self.adaptation, Adaptation::Auto)).then(|| {
-            let frames = self.references.iter().map(|pending| analyser.finite_frame(pending, primary));
-            Arc::new(ReferenceFrames::new(frames.collect()))
-        });
+        let (is_lms, several) = (!matches!(self.adaptation, Adaptation::Auto), self.references.len() > 1);
+        let needed = self.references.iter().filter(|_| is_lms || several);
+        let frames: Vec<Frame> = needed.map(|pending| analyser.finite_frame(pending, primary)).collect();
+        let reference_bands: Arc<[_]> =
+            frames.iter().filter(|_| several).map(|frame| frame.bands.clone()).collect();
+        let references = is_lms.then(|| Arc::new(ReferenceFrames::new(frames)));
         for pending in &mut self.references {
             pending.drain(..hop_frames.min(size));
         }
@@ -164,6 +166,7 @@ impl DepthMeter {
                 seconds,
                 primary: Frame { bins: Vec::new(), ..before },
                 references: references.clone(),
+                reference_bands: reference_bands.clone(),
                 output: after,
                 subtracted: analyser.frame(primary),
                 in_mutes,
