@@ -14,8 +14,8 @@ pub struct ReferenceSummary {
     /// Its delay, its drift and the length of its path.
     #[serde(flatten)]
     pub findings: ReferenceFindings,
-    /// An estimate of how much louder the noise left would be without its part. Zero where nothing was cancelled
-    /// through it, and `None` for too short a take.
+    /// An estimate of how much louder the noise left would be without its part, tracked mains hum aside. Zero
+    /// where nothing was cancelled through it, and `None` for too short a take.
     pub worth_db: Option<f64>,
     /// Why nothing was, where that is known.
     pub idle: Option<Idleness>,
@@ -33,8 +33,9 @@ impl ReferenceSummary {
         monitor: &Monitor,
         removed: Removed,
     ) -> Vec<Self> {
+        let powers: Vec<f64> = findings.iter().map(|own| own.subtracted_power).collect();
         let summary = |(index, (channel, &findings)): (usize, (&usize, &ReferenceFindings))| {
-            let worth = monitor.worth(index, findings.subtracted_power, removed);
+            let worth = monitor.worth(index, &powers, removed);
             let weights = weights.get(index).cloned().unwrap_or_default();
             Self { channel: channel + 1, findings, worth_db: worth.db, idle: worth.idleness, weights }
         };

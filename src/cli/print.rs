@@ -59,27 +59,40 @@ pub fn findings(found: &Findings, references: usize) -> Vec<String> {
     phrases.into_iter().flatten().collect()
 }
 
-/// A line for each of several references, on what it was worth.
-pub fn references(all: &[ReferenceSummary]) -> impl Iterator<Item = String> {
-    all.iter().enumerate().map(|(index, ReferenceSummary { channel, findings, worth_db, idle, .. })| {
-        let found = [
-            findings.delay_ms.map(timing),
-            findings.drift_ppm.map(|ppm| format!("drifting by {ppm:.1} ppm")),
-        ];
-        let found: String = found.into_iter().flatten().map(|phrase| phrase + ", ").collect();
-        let worth = match (worth_db, idle) {
-            (_, Some(Idleness::Silent)) => "nothing was cancelled through it, as it is silent".into(),
-            (_, Some(Idleness::Unrelated)) => {
-                "nothing was cancelled through it, as it is unrelated to the primary".into()
-            }
-            (Some(0.0), _) => "nothing was cancelled through it".into(),
-            (Some(db), _) => {
-                format!("{found}without its part the noise left would be about {:.0} dB louder", db.round())
-            }
-            (None, _) => format!("{found}too short to tell what it was worth"),
-        };
-        format!("reference {} (channel {channel}): {worth}", index + 1)
-    })
+/// A line for each of several references, on what it was worth. What the hum tracker removed is in no
+/// reference's figure, though it may lean on one.
+pub fn references(all: &[ReferenceSummary], found: &Findings) -> impl Iterator<Item = String> {
+    let has_hum = found.mains_hz.is_some() && !all.is_empty();
+    let aside = if has_hum { "mains hum aside, " } else { "" };
+    let hum = "mains hum is in none of these figures: keep a reference that hears it, however little it seems worth";
+    let lines = all.iter().enumerate().map(
+        move |(index, ReferenceSummary { channel, findings, worth_db, idle, .. })| {
+            let found = [
+                findings.delay_ms.map(timing),
+                findings.drift_ppm.map(|ppm| format!("drifting by {ppm:.1} ppm")),
+            ];
+            let found: String = found.into_iter().flatten().map(|phrase| phrase + ", ").collect();
+            let worth = match (worth_db, idle) {
+                (_, Some(Idleness::Silent)) => "nothing was cancelled through it, as it is silent".into(),
+                (_, Some(Idleness::Unrelated)) => {
+                    "nothing was cancelled through it, as it is unrelated to the primary".into()
+                }
+                (_, Some(Idleness::Duplicate)) => {
+                    format!("{aside}nothing was cancelled through it, as it repeats another reference")
+                }
+                (Some(0.0), _) => format!("{aside}nothing was cancelled through it"),
+                (Some(db), _) => {
+                    format!(
+                        "{found}{aside}without its part the noise left would be about {:.0} dB louder",
+                        db.round()
+                    )
+                }
+                (None, _) => format!("{found}too short to tell what it was worth"),
+            };
+            format!("reference {} (channel {channel}): {worth}", index + 1)
+        },
+    );
+    lines.chain(has_hum.then(|| hum.into()))
 }
 
 fn timing(delay_ms: f64) -> String {

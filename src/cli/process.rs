@@ -107,7 +107,7 @@ fn facts(summary: &Summary) -> Vec<String> {
     let verdict = [&summary.verdict].into_iter().chain(&summary.details).cloned();
     verdict
         .chain([done, found.join(", ")])
-        .chain(print::references(&summary.references))
+        .chain(print::references(&summary.references, &summary.findings))
         .filter(|line| !line.is_empty())
         .collect()
 }

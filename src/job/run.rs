@@ -162,6 +162,7 @@ impl<'a> Job<'a> {
         let mut stored = Vec::new();
         let outcome = two_pass::clean(&self.take, self.settings.mains_hz, progress, &mut |block| {
             self.take.primary.source.read(block.start, block.frames, &mut stored)?;
+            sinks.monitor.follow_alignment(block.moved_frames);
             sinks.push(&mut stored, block.primaries, block.references, block.cleaned)
         })?;
         summary.findings = outcome.findings;

@@ -234,3 +234,53 @@ fn clatter_that_is_only_partly_cancelled_counts_as_background() {
     let background = number(&result, "noise_removed_db");
     assert!((truth - 5.0..truth + 2.0).contains(&background), "{background} for {truth}");
 }
+
+#[test]
+fn a_lapse_of_one_reference_among_several_is_counted_and_a_machine_that_stops_is_none() {
+    for seed in 1..=2 {
+        let take = Take::new(seed, RATE_HZ, 10.0);
+        let fans = [20, 30].map(|other| take.with_seed(seed + other).fan());
+        let scene = |second: &[f32], heard: Vec<f32>| {
+            let paths = [1, 2].map(|path| take.with_seed(seed + path).short_path(100));
+            let noise = sum(&through(&fans[0], &paths[0]), &through(second, &paths[1]));
+            take.mix_several(take.voice(), &noise, &[fans[0].clone(), heard])
+        };
+        let gapped = silenced(fans[1].clone(), 5..7);
+        for flags in AUTO {
+            let (result, truth) = clean(&scene(&fans[1], gapped.clone()), flags);
+            let spans =
+                |lapse: &Value| number(lapse, "from_seconds") < 5.5 && number(lapse, "to_seconds") > 6.5;
+            assert!(result["lapses"].as_array().unwrap().iter().any(spans), "{flags}: {result}");
+            assert!((number(&result, "cancelled_db") - truth).abs() < 3.0, "{flags} {truth}: {result}");
+        }
+        let (result, truth) = clean(&scene(&gapped, gapped.clone()), "");
+        assert!(truth > 30.0 && result["lapses"] == serde_json::json!([]), "{truth}: {result}");
+    }
+}
+
+#[test]
+fn loudspeakers_under_held_notes_do_not_read_high() {
+    let take = Take::new(1, RATE_HZ, 10.0);
+    let scene = take.loudspeakers_scene(take.held_notes());
+    for flags in AUTO {
+        let (result, truth) = clean(&scene, flags);
+        assert!(number(&result, "noise_removed_db") < truth + 3.0, "{flags} {truth}: {result}");
+    }
+}
+
+#[test]
+fn machines_that_take_turns_are_no_leak_once_their_references_are_lined_up() {
+    let take = Take::new(3, RATE_HZ, 10.0);
+    let [first, second] =
+        [(21, 6..10), (22, 0..4)].map(|(seed, off)| silenced(take.with_seed(seed).fan(), off));
+    let noise = sum(&delayed(&first, 64), &delayed(&second, 144));
+    let near = |own: &[f32], other: &[f32]| sum(own, &scaled(&delayed(other, 96), 0.2));
+    let mut scene = take.mix_several(take.voice(), &noise, &[near(&first, &second), near(&second, &first)]);
+    assert_eq!(warning_kinds(&clean(&scene, "").0), [""; 0]);
+    scene.reference = sum(&near(&first, &second), &scaled(&delayed(&scene.wanted, 48), 1.0));
+    assert_eq!(warning_kinds(&clean(&scene, "").0), ["reference_leak"]);
+    // A coil that hears the voice may be lined up on that.
+    let coil = sum(&scaled(&take.hum(50.0), 0.3), &scaled(&delayed(&scene.wanted, 48), 0.3));
+    let scene = take.mix_several(take.voice(), &delayed(&take.fan(), 64), &[take.fan(), coil]);
+    assert_eq!(warning_kinds(&clean(&scene, "").0), ["reference_leak"]);
+}

@@ -96,7 +96,7 @@ impl fmt::Display for LiveSummary<'_> {
         let mut found = print::findings(&self.findings, self.reference_channels.len());
         found.extend(self.device_drift_ppm.map(|ppm| format!("the devices' clocks differ by {ppm} ppm")));
         let found = found.join(", ");
-        let references: Vec<_> = print::references(self.references).collect();
+        let references: Vec<_> = print::references(self.references, &self.findings).collect();
         let lines = self.verdict.iter().chain([&found]).chain(&references).chain(&self.recorded);
         lines.filter(|line| !line.is_empty()).try_for_each(|line| write!(formatter, "\n  {line}"))
     }

@@ -65,6 +65,19 @@ impl LowBand {
         let [heard, source] = [self, reference].map(|band| band.history.latest(band.history.span()));
         significant_lag(heard, source).map(|lag| lag as f64 / self.rate_hz)
     }
+
+    /// The share of this signal's power that is a delayed multiple of `other`.
+    pub fn share_repeating(&self, other: &Self) -> f32 {
+        let Some(seconds) = self.lag_behind(other) else { return 0.0 };
+        let [own, other] = [self, other].map(|band| band.history.latest(band.history.span()));
+        let (later, earlier) = if seconds < 0.0 { (other, own) } else { (own, other) };
+        let lag = (seconds.abs() * self.rate_hz).round() as usize;
+        let (later, earlier) = (&later[lag..], &earlier[..earlier.len() - lag]);
+        let product = |one: &[f32], other: &[f32]| {
+            one.iter().zip(other).map(|(&one, &other)| f64::from(one) * f64::from(other)).sum::<f64>()
+        };
+        (product(later, earlier).powi(2) / (product(later, later) * product(earlier, earlier))) as f32
+    }
 }
 
 #[cfg(test)]

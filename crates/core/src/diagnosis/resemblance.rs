@@ -142,7 +142,7 @@ impl Resemblance {
             || (self.windows >= PATIENT_WINDOWS && self.unexplained > UNEXPLAINED_SHARE * self.energy);
         if alike && !self.distinct && !self.shares_a_performance {
             self.shares_a_performance =
-                Relation::measure(primary, reference, analyser.size()).primary_performs();
+                Relation::measure(primary, reference, analyser.size(), 0).primary_performs();
         }
     }
 

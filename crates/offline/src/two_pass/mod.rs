@@ -46,6 +46,8 @@ pub struct CleanedBlock<'a> {
     pub primaries: &'a [f32],
     /// Each reference, moved by the delay and drift that were found for it.
     pub references: &'a [f32],
+    /// By how many frames each was delayed.
+    pub moved_frames: &'a [i64],
     /// What to subtract from `primaries`: exactly zero where nothing was found.
     pub noise: &'a [f32],
     /// `primaries` less `noise`.
@@ -122,8 +124,10 @@ fn deliver(
             recording.read_primary(channel, start as i64, samples)?;
             noise.extend_from_slice(&noises[channel][offset..][..length]);
         }
-        for (reference, samples) in references.chunks_mut(length).enumerate() {
-            let delay = alignments[reference].delay_at((offset + length / 2) as f64).round() as i64;
+        let middle = (offset + length / 2) as f64;
+        let moved_frames: Vec<i64> =
+            alignments.iter().map(|own| own.delay_at(middle).round() as i64).collect();
+        for (reference, (samples, delay)) in references.chunks_mut(length).zip(&moved_frames).enumerate() {
             recording.read_reference(reference, start as i64 - delay, samples)?;
         }
         let cleaned = difference(&primaries, &noise);
@@ -132,6 +136,7 @@ fn deliver(
             frames: length,
             primaries: &primaries,
             references: &references,
+            moved_frames: &moved_frames,
             noise: &noise,
             cleaned: &cleaned,
         })?;

@@ -20,6 +20,8 @@ const FEWEST_FRAMES: f32 = 5.0;
 const LEAK_REACH: f64 = 0.3;
 /// Within this share of a frame, a sound reaches both channels at once.
 const AT_ONCE: f64 = 0.006;
+/// A reference that was moved by more than this share of a frame had a recorder's offset, and not only a room's delay.
+const LONGEST_FLIGHT: f64 = 0.45;
 
 pub struct VoiceLeak {
     /// Unit phasors, summed in each bin.
@@ -65,7 +67,8 @@ impl VoiceLeak {
     }
 
     /// How well one delay explains all the phases, from 0 to 1. Zero where that is chance, or no voice.
-    pub fn strength(mut self, has_steady_noise: bool) -> f32 {
+    /// The reference has been delayed by `moved_frames` since it was recorded.
+    pub fn strength(mut self, has_steady_noise: bool, moved_frames: i64) -> f32 {
         let size = 2 * (self.sums.len() - 1);
         let mut lags = vec![0.0; size];
         Fft::new(size).inverse(&mut self.sums, &mut lags);
@@ -76,7 +79,12 @@ impl VoiceLeak {
         // A voice reaches the primary first, and a second noise the reference. Crosstalk reaches both at
         // once, but so may a noise that comes and goes, unless a steady one is there beside it.
         let earliest = if has_steady_noise { -AT_ONCE } else { AT_ONCE };
-        let in_time = (earliest..LEAK_REACH).contains(&(lag as f64 / size as f64));
+        // Those are times as recorded. After a recorder's offset, all that is known is that the noise now comes at once.
+        let times = match moved_frames as f64 / size as f64 {
+            moved if moved.abs() < LONGEST_FLIGHT => earliest + moved..LEAK_REACH + moved.max(0.0),
+            _ => AT_ONCE..LEAK_REACH,
+        };
+        let in_time = times.contains(&(lag as f64 / size as f64));
         if spread && in_time && peak > SIGNIFICANCE * (count / 2.0).sqrt() { peak / count } else { 0.0 }
     }
 }

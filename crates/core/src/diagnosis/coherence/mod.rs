@@ -66,8 +66,9 @@ pub struct Relation {
 }
 
 impl Relation {
-    /// The runs are equally long and not empty. `size` is the length of their frames in samples.
-    pub fn measure(primary: &[Frame], reference: &[Frame], size: usize) -> Self {
+    /// The runs are equally long and not empty. `size` is the length of their frames in samples, and the
+    /// reference has been delayed by `moved_frames` since it was recorded.
+    pub fn measure(primary: &[Frame], reference: &[Frame], size: usize, moved_frames: i64) -> Self {
         let bins = primary[0].bins.len();
         let mut relation = Self::default();
         let mut leak = VoiceLeak::new(size, primary.len());
@@ -129,7 +130,7 @@ impl Relation {
             && bursts.coherence() < FOREIGN_SHARE * lulls.coherence().max(steady.coherence());
         relation.explained = explained(primary, reference);
         relation.faint_echo = relation.reference_onsets > VOICE_ONSETS && is_faint(primary, reference);
-        relation.leak = leak.strength(steady.is_significant());
+        relation.leak = leak.strength(steady.is_significant(), moved_frames);
         relation
     }
 
@@ -146,7 +147,8 @@ fn is_faint(primary: &[Frame], reference: &[Frame]) -> bool {
     quantile(ratios, 0.25) < ECHO_SHARE
 }
 
-fn explained(primary: &[Frame], reference: &[Frame]) -> f32 {
+/// The share of the power of `primary` that a fixed filter of `reference` explains. The runs are not empty.
+pub fn explained(primary: &[Frame], reference: &[Frame]) -> f32 {
     let mut fits = vec![(Complex32::ZERO, f32::MIN_POSITIVE); primary[0].bins.len()];
     for (heard, source) in primary.iter().zip(reference) {
         for (((cross, power), heard), source) in fits.iter_mut().zip(&heard.bins).zip(&source.bins) {
@@ -173,7 +175,7 @@ mod tests {
         let [primary, reference] = [primary, reference].map(|audio| {
             Vec::from_iter(audio.chunks_exact(size).map(|part| analyser.finite_frame(part, &mut Vec::new())))
         });
-        Relation::measure(&primary, &reference, size)
+        Relation::measure(&primary, &reference, size, 0)
     }
 
     #[test]

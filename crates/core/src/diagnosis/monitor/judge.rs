@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The wiring is not judged on fewer frames, in which the wanted signal might not pause.
-const JUDGED_FRAMES: usize = 36;
+pub(super) const JUDGED_FRAMES: usize = 36;
 /// A reference is called unrelated only after this many, by when one that is a second early has shown.
 const UNRELATED_FRAMES: usize = 56;
 /// A canceller that removes this much, hum aside, has shown that its reference is related.
@@ -127,7 +127,8 @@ impl Monitor {
         if sounds(primary).min(sounds(source)) < JUDGED_FRAMES {
             return WiringSigns::default();
         }
-        let mut signs = WiringSigns::new(Relation::measure(primary, source, self.analyser.size()), count);
+        let relation = Relation::measure(primary, source, self.analyser.size(), self.moved_frames[reference]);
+        let mut signs = WiringSigns::new(relation, count);
         if signs.related + channel.past_signs[reference].related == 0
             && self.lag_seconds(channel, reference).is_some()
         {

@@ -56,6 +56,8 @@ pub struct Monitor {
     jitter: fastrand::Rng,
     gap_frames: usize,
     references: Vec<WatchedSignal>,
+    /// How far each has been delayed since it was recorded.
+    moved_frames: Vec<i64>,
     channels: Vec<WatchedPrimary>,
     spectrum: Vec<Complex32>,
     settings: Settings,
@@ -102,6 +104,7 @@ impl Monitor {
             jitter: fastrand::Rng::with_seed(0),
             gap_frames: 0,
             references: vec![input; format.references],
+            moved_frames: vec![0; format.references],
             channels: vec![channel; format.primaries],
             spectrum: Vec::new(),
             settings: Settings::default(),
@@ -128,6 +131,12 @@ impl Monitor {
             Algorithm::Lms => Adaptation::Lms(half_step * settings.taps_at(self.format.rate_hz) as f64),
             Algorithm::Nlms => Adaptation::Nlms(half_step),
         };
+    }
+
+    /// Says by how many frames each reference is delayed before it is pushed. Which channel hears a sound first
+    /// tells a leak from a noise.
+    pub fn follow_alignment(&mut self, moved_frames: &[i64]) {
+        self.moved_frames.copy_from_slice(moved_frames);
     }
 
     /// Takes a block of any length. `outputs` lines up with `primaries`, and each slice holds one channel

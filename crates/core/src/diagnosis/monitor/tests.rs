@@ -214,10 +214,15 @@ fn each_reference_is_worth_what_its_part_would_add_to_the_noise_left() {
     let noise = signals::difference(&scene.primary, &scene.wanted);
     let monitor = watch(&scene, &sum(&scene.wanted, &scaled(&delayed(&noise, 5000), 0.1)));
     let (removed, power) = (monitor.removed(), f64::from(signals::rms(&noise)).powi(2));
-    let worth = |reference, share: f64| monitor.worth(reference, share * power, removed);
+    let worth = |reference: usize, share: f64| {
+        let mut powers = [0.0, 0.0, power, 0.0];
+        powers[reference] = share * power;
+        monitor.worth(reference, &powers, removed)
+    };
     assert_eq!(worth(0, 0.002), Worth { db: Some(0.0), idleness: Some(Idleness::Unrelated) });
     assert_eq!(worth(1, 0.0), Worth { db: Some(0.0), idleness: Some(Idleness::Silent) });
-    assert_eq!(worth(3, 0.0), Worth { db: Some(0.0), idleness: None });
+    assert_eq!(worth(3, 0.0), Worth { db: Some(0.0), idleness: Some(Idleness::Duplicate) });
+    assert_eq!(worth(2, 0.0), Worth { db: Some(0.0), idleness: None });
     assert!((worth(2, 0.09).db.unwrap() - 10.0).abs() < 3.0, "{:?}", worth(2, 0.09));
     assert_eq!(worth(2, 10.0).db, removed.cancelled_db());
 }
