@@ -88,7 +88,9 @@ pub fn run(args: TuneArgs) -> Result<()> {
     note!("{}", facts.join("\n  "));
     match &args.write {
         Some(path) if advice.helps() => {
-            config::save(&advice.settings(), path)?;
+            // A step for several references holds only for those together.
+            let channels = if take.format().references > 1 { &config } else { &Config::default() };
+            config::save(&advice.settings(), channels, path)?;
             note!("wrote the advice to {}", path.display());
             let warning = worse_than_auto(advice, path);
             print::warnings(warning.as_slice());

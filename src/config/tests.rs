@@ -243,16 +243,16 @@ fn saving_changes_the_values_and_nothing_else() {
         ("[live]\nbuffer = 64\n".into(), format!("{keys}[live]\nbuffer = 64\n")),
     ] {
         fs::write(&path, old).unwrap();
-        write::save(&settings, &path).unwrap();
+        write::save(&settings, &Config::default(), &path).unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), new);
     }
     fs::remove_file(&path).unwrap();
-    write::save(&settings, &path).unwrap();
+    write::save(&settings, &Config::default(), &path).unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), keys);
 
     let foreign = "[package]\nname = 'other'\n";
     fs::write(&path, foreign).unwrap();
-    assert!(write::save(&settings, &path).unwrap_err().to_string().contains("line 1"));
+    assert!(write::save(&settings, &Config::default(), &path).unwrap_err().to_string().contains("line 1"));
     assert_eq!(fs::read_to_string(&path).unwrap(), foreign);
 }
 
@@ -274,7 +274,7 @@ proptest! {
     fn saved_settings_load_again(taps in limits::TAPS, exponent in -40.0..3.0_f64) {
         let step = Step::Fixed(10_f64.powf(exponent));
         let settings = Settings { algorithm: Algorithm::Lms, taps: Some(taps), step, ..Settings::default() };
-        let text = write::written_into(&settings, EXAMPLE, Path::new("my.toml")).unwrap();
+        let text = write::written_into(&settings, &Config::default(), EXAMPLE, Path::new("my.toml")).unwrap();
         prop_assert_eq!(config(&text).settings().unwrap(), settings);
     }
 }

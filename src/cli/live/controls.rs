@@ -70,7 +70,7 @@ impl Controls {
         let path = self.watch.as_ref().map(|watch| watch.path().to_owned()).ok_or_else(|| {
             Error::Usage(format!("there is no --config to save to; the settings are {}", describe(session)))
         })?;
-        crate::config::save(&session.settings(), &path)?;
+        crate::config::save(&session.settings(), &Config::default(), &path)?;
         // This save is not a reload.
         self.watch = Watch::new(&path);
         self.loaded = Config::load(&path)?.overlay(&self.flags);

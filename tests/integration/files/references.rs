@@ -139,3 +139,41 @@ fn lms_finds_the_gain_between_two_noises_but_spares_a_voice_and_a_copy_that_begi
         assert!(signals::decibels(&signals::difference(&run(&voice, &reference).1, &voice), &voice) < -30.0);
     }
 }
+
+#[test]
+fn a_copy_of_another_is_given_as_the_reason() {
+    let (scratch, scene) = with_machines(1, 6.0);
+    for delay in [0, 400] {
+        scratch
+            .save("two.wav", &[&scene.reference, &scaled(&signals::delayed(&scene.reference, delay), -0.5)]);
+        let said = scratch.exits(0, "process primary.wav two.wav -o out.wav --force");
+        assert_eq!(said.matches("as it repeats another reference").count(), 1, "{said}");
+    }
+}
+
+#[test]
+fn a_coil_is_not_made_to_look_useless() {
+    let (scratch, take) = (Scratch::new(), Take::new(1, RATE_HZ, 8.0));
+    let (fan, hum) = (take.fan(), take.hum(50.0));
+    take.mix_several(take.voice(), &sum(&signals::delayed(&fan, 40), &hum), &[fan, hum])
+        .save(scratch.path(""));
+    let said = scratch.exits(0, "process primary.wav reference.wav -o out.wav --causal");
+    assert!(said.contains("mains hum aside") && said.contains("keep a reference that hears it"), "{said}");
+}
+
+#[test]
+fn advice_for_several_is_written_with_their_channels() {
+    let (scratch, scene) = with_machines(2, 4.0);
+    let [first, second] = scene.references()[..] else { unreachable!() };
+    scratch.save("take.wav", &[&scene.primary, first, second, first]);
+    scratch.write("my.toml", "no_reference = true # for now\n\n[live]\nbuffer = 64\n");
+    let advice =
+        scratch.json("tune take.wav --primary-channel 1 --reference-channel 3,2 --taps 16 --write my.toml");
+    let run = scratch.json("process take.wav -o out.wav --config my.toml");
+    assert_eq!(
+        json!([run["primary_channels"], run["reference_channels"], run["step"]]),
+        json!([[1], [3, 2], advice["step"]])
+    );
+    scratch.exits(0, "tune take.wav --primary-channel 1 --reference-channel 2 --taps 16 --write one.toml");
+    assert!(!String::from_utf8_lossy(&scratch.read("one.toml")).contains("channel"));
+}
