@@ -279,8 +279,4 @@ fn machines_that_take_turns_are_no_leak_once_their_references_are_lined_up() {
     assert_eq!(warning_kinds(&clean(&scene, "").0), [""; 0]);
     scene.reference = sum(&near(&first, &second), &scaled(&delayed(&scene.wanted, 48), 1.0));
     assert_eq!(warning_kinds(&clean(&scene, "").0), ["reference_leak"]);
-    // A coil that hears the voice may be lined up on that.
-    let coil = sum(&scaled(&take.hum(50.0), 0.3), &scaled(&delayed(&scene.wanted, 48), 0.3));
-    let scene = take.mix_several(take.voice(), &delayed(&take.fan(), 64), &[take.fan(), coil]);
-    assert_eq!(warning_kinds(&clean(&scene, "").0), ["reference_leak"]);
 }

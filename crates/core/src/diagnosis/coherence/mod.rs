@@ -170,12 +170,17 @@ mod tests {
     const TAKE: Take = Take { seed: 1, rate_hz: 8000, frames: 80_000 };
 
     fn relation(primary: &[f32], reference: &[f32]) -> Relation {
+        moved_relation(primary, reference, 0)
+    }
+
+    fn moved_relation(primary: &[f32], reference: &[f32], moved_frames: i64) -> Relation {
+        let reference = &delayed(reference, moved_frames)[..];
         let mut analyser = Analyser::new(TAKE.rate_hz, 0.04);
         let size = analyser.size();
         let [primary, reference] = [primary, reference].map(|audio| {
             Vec::from_iter(audio.chunks_exact(size).map(|part| analyser.finite_frame(part, &mut Vec::new())))
         });
-        Relation::measure(&primary, &reference, size, 0)
+        Relation::measure(&primary, &reference, size, moved_frames)
     }
 
     #[test]
@@ -202,5 +207,10 @@ mod tests {
         );
         let leak = |late| relation(&primary, &sum(&fan, &scaled(&delayed(&voice, late), 0.5))).leak;
         assert!(leak(10) > 0.5 && leak(-10) == 0.0, "{} and {}", leak(10), leak(-10));
+        for (late, moved_frames) in [(10, -10), (10, -30), (10, 80), (-10, 10), (-10, 30)] {
+            let reference = sum(&fan, &scaled(&delayed(&voice, late), 0.5));
+            let leak = moved_relation(&primary, &reference, moved_frames).leak;
+            assert_eq!(leak > 0.0, late > 0, "{leak} at {late}, moved by {moved_frames}");
+        }
     }
 }
