@@ -23,19 +23,19 @@ fn dull_duct(take: Take) -> Scene {
     take.mix(take.voice(), &at_rms(&through(&source, &take.short_path(60)), 0.05), &source)
 }
 
-/// A folder with `primary.wav`, and `reference.wav` unless the reference is empty, and the arguments that clean them.
-fn prepare(rate_hz: u32, primaries: &[&[f32]], reference: &[f32]) -> (Scratch, &'static str) {
+/// A folder with `primary.wav`, and `reference.wav` unless there are no references, and the arguments that clean them.
+fn prepare(rate_hz: u32, primaries: &[&[f32]], references: &[&[f32]]) -> (Scratch, &'static str) {
     let scratch = Scratch::new();
     wav::save(scratch.path("primary.wav"), rate_hz, primaries);
-    if reference.is_empty() {
+    if references.is_empty() {
         return (scratch, "process primary.wav -o out.wav");
     }
-    wav::save(scratch.path("reference.wav"), rate_hz, &[reference]);
+    wav::save(scratch.path("reference.wav"), rate_hz, references);
     (scratch, "process primary.wav reference.wav -o out.wav")
 }
 
 fn clean_with(scene: &Scene, flags: &str) -> (Vec<f32>, Value) {
-    let (scratch, arguments) = prepare(scene.rate_hz, &[&scene.primary], &scene.reference);
+    let (scratch, arguments) = prepare(scene.rate_hz, &[&scene.primary], &scene.references());
     let result = scratch.json(format!("{arguments} {flags}").trim_end());
     (wav::load_mono(scratch.path("out.wav")), result)
 }
@@ -224,6 +224,50 @@ fn a_voice_that_is_all_the_reference_hears_is_left_bit_identical() {
     }
 }
 
+/// A coil's hum, with `wanted` 20 dB down and a few milliseconds late.
+fn leaking_coil(take: Take, wanted: &[f32]) -> Vec<f32> {
+    sum(&at_rms(&take.hum(50.0), 0.05), &at_rms(&through(wanted, &take.room(0.03)), 0.005))
+}
+
+#[test]
+fn hum_does_not_hide_that_a_coil_hears_the_voice() {
+    let take = Take::new(31, RATE_HZ, 8.0);
+    let (wanted, reference) = (take.voice(), leaking_coil(take, &take.voice()));
+    let scene = Scene { rate_hz: RATE_HZ, primary: wanted.clone(), wanted, reference };
+    assert!(clean_with(&scene, "").0 == scene.wanted);
+}
+
+#[test]
+fn a_coil_that_hears_the_voice_costs_nothing_beside_a_microphone() {
+    let take = Take::new(32, RATE_HZ, 8.0);
+    for hum_rms in [0.0, 0.03] {
+        let fan = duct(take);
+        let primary = sum(&fan.primary, &at_rms(&take.hum_pickup(50.0, 1), hum_rms));
+        let reference = [fan.reference, leaking_coil(take, &fan.wanted)].concat();
+        cancels(&Scene { primary, reference, ..fan }, 40.0);
+    }
+}
+
+#[test]
+fn a_reference_that_repeats_part_of_another_does_not_take_the_place_of_a_better_one() {
+    let take = Take::new(33, RATE_HZ, 8.0);
+    let [first, second] = [1, 2].map(|seed| take.with_seed(seed).hiss(0.05));
+    let far =
+        |source: &[f32], seed, frames| delayed(&through(source, &take.with_seed(seed).room(0.06)), frames);
+    let noise = sum(&far(&first, 3, 0), &scaled(&far(&second, 4, 100), 3.0));
+    let near = |own: &[f32], other: &[f32], seed| sum(own, &scaled(&far(other, seed, 40), 0.2));
+    let repeat = through(&second, &[1.0, -0.8]);
+    let scene =
+        take.mix_several(take.voice(), &noise, &[near(&first, &second, 5), near(&second, &first, 6), repeat]);
+    cancels(&scene, 40.0);
+}
+
+#[test]
+fn cancels_the_music_of_two_loudspeakers_from_their_feeds() {
+    let take = Take::new(34, RATE_HZ, 8.0);
+    cancels(&take.loudspeakers_scene(take.voice()), 35.0);
+}
+
 #[test]
 fn the_voice_is_untouched_once_the_fan_has_stopped() {
     let take = take(31);
@@ -309,7 +353,7 @@ fn each_primary_gets_its_own_path_and_the_result_is_the_same_on_any_number_of_co
     let scenes = paths.map(|path| take.fan_scene(take.voice(), &path));
     let primaries = [&scenes[0].primary[..], &scenes[1].primary, &scenes[0].wanted];
     let outputs = ["1", "3"].map(|threads| {
-        let (scratch, arguments) = prepare(RATE_HZ, &primaries, &scenes[0].reference);
+        let (scratch, arguments) = prepare(RATE_HZ, &primaries, &scenes[0].references());
         assert!(
             scratch.command(arguments).env("RAYON_NUM_THREADS", threads).output().unwrap().status.success()
         );
