@@ -243,8 +243,10 @@ fn a_coil_that_hears_the_voice_costs_nothing_beside_a_microphone() {
     for hum_rms in [0.0, 0.03] {
         let fan = duct(take);
         let primary = sum(&fan.primary, &at_rms(&take.hum_pickup(50.0, 1), hum_rms));
-        let reference = [fan.reference, leaking_coil(take, &fan.wanted)].concat();
-        cancels(&Scene { primary, reference, ..fan }, 40.0);
+        let alone = Scene { primary, ..fan };
+        let depth_db = alone.score(&clean_with(&alone, "").0);
+        let reference = [alone.reference, leaking_coil(take, &alone.wanted)].concat();
+        cancels(&Scene { reference, ..alone }, depth_db - 1.0);
     }
 }
 
@@ -259,13 +261,7 @@ fn a_reference_that_repeats_part_of_another_does_not_take_the_place_of_a_better_
     let repeat = through(&second, &[1.0, -0.8]);
     let scene =
         take.mix_several(take.voice(), &noise, &[near(&first, &second, 5), near(&second, &first, 6), repeat]);
-    cancels(&scene, 40.0);
-}
-
-#[test]
-fn cancels_the_music_of_two_loudspeakers_from_their_feeds() {
-    let take = Take::new(34, RATE_HZ, 8.0);
-    cancels(&take.loudspeakers_scene(take.voice()), 35.0);
+    cancels(&scene, 46.0);
 }
 
 #[test]

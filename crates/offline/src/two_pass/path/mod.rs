@@ -38,15 +38,15 @@ const MOST_PASSES: usize = 16;
 const WIDENING_PASSES: usize = 3;
 /// Passes end when one changes the noise by less than this share of the error that its estimate has anyway.
 const WORTHWHILE: f64 = 0.15;
-/// A fit is hard if it has several inputs, or takes more passes than this. That of a fan takes fewer.
-const EASY_PASSES: usize = 7;
 /// A pass over all the lags that still changes it by this many times that error calls for a dearer model.
 const SLOW: f64 = 10.0;
-/// In a hard fit, so does a step that has to be cut to this share of its length.
+/// With several inputs, so does a step that has to be cut to this share of its length.
 const SHORT_STEP: f32 = 0.75;
-/// Tiles that share the notes of a music feed are this many times less certain than each seems alone. Less leaves a
-/// slow fit stuck on the few cells that it has matched too well, and more hides the wanted signal's gaps from it.
-const SHARED_UNCERTAINTY: f32 = 8.0;
+/// Tiles that share the notes of several feeds are this many times less certain than each seems alone. Less leaves a
+/// slow fit stuck on the few cells that it has matched too well.
+const SHARED_UNCERTAINTY: f32 = 16.0;
+/// That allowance hides the wanted signal's gaps, so each pass keeps only this share of it (annealing).
+const COOLING: f32 = 0.85;
 /// Inputs that are alike settle in many small steps, so their passes go on down to a lower share than `WORTHWHILE`.
 const WORTHWHILE_IF_ALIKE: f64 = 0.02;
 /// A path is cut short if its last eighth holds this share of the energy of that error.
@@ -163,6 +163,9 @@ pub fn fit(starts: &[(&PathInput, Option<&Path>)], primary: &[f32], trusted: &Ra
     let mut moves = [(); 2].map(|()| PathMove { tiles: zeros.clone(), spectra: stft.grid(layout.frames) });
 
     let (mut priors, mut is_cut_short, mut is_slow) = (Vec::new(), false, false);
+    let mut inflations = std::iter::successors(Some(SHARED_UNCERTAINTY), |last| {
+        Some(last * COOLING).filter(|&next| next > 1.0)
+    });
     for pass in 0..MOST_PASSES * inputs.len().min(2) {
         // The lags open from the strongest arrival outwards. Otherwise a tone, which any lag can cancel, would
         // be spread over all of them.
@@ -195,13 +198,12 @@ pub fn fit(starts: &[(&PathInput, Option<&Path>)], primary: &[f32], trusted: &Ra
         let lengths = search_plane(&tiles, &prior_precision, &residual, &weights, &moves);
         let moved = advance(&mut tiles, &mut residual, &mut moves, lengths);
         weigher.weigh(&residual, &mut weights);
-        let is_hard = inputs.len() > 1 || pass >= EASY_PASSES;
-        let inflation = if is_hard && is_slow { SHARED_UNCERTAINTY } else { 1.0 };
+        let inflation = if is_slow && inputs.len() > 1 { inflations.next().unwrap_or(1.0) } else { 1.0 };
         let misalignment = curvature.add_misalignment(&inputs, &priors, inflation, &mut weights);
         let tails =
             inputs.iter().zip(tiles.chunks(layout.tiles())).map(|(input, tiles)| tail_energy(input, tiles));
         is_cut_short = tails.sum::<f64>() > TELLING_TAIL * misalignment;
-        let is_stumbling = is_hard && lengths[0] < SHORT_STEP && moved > WORTHWHILE * misalignment;
+        let is_stumbling = inputs.len() > 1 && lengths[0] < SHORT_STEP && moved > WORTHWHILE * misalignment;
         is_slow |= pass >= WIDENING_PASSES && (moved > SLOW * misalignment || is_stumbling);
         let worthwhile = if is_slow && inputs.len() > 1 { WORTHWHILE_IF_ALIKE } else { WORTHWHILE };
         // A short step along a good direction means a poor model, not that there is little left to gain.
