@@ -27,6 +27,8 @@ const GAP_MEMORY: f32 = memory(0.3);
 const INTERVAL: u32 = hops(0.08);
 /// Microphones side by side hear a sound within this time of each other, which counts as neither being first.
 const TIE_SECONDS: f64 = 0.0003;
+/// Higher up, voices are faint and resampled audio is empty, and whitening would let that drown the rest.
+const HIGHEST_HZ: f64 = 8000.0;
 /// One side comes first if its peak is this many times the other's.
 const CLEARLY_HIGHER: f32 = 1.25;
 
@@ -44,6 +46,7 @@ pub struct Arrivals {
 pub struct Precedence {
     level: Level,
     hop: usize,
+    groups: usize,
     /// The first lag at which the reference is not late.
     first_early: usize,
     bursts: Vec<Packed>,
@@ -56,7 +59,9 @@ pub struct Precedence {
 impl Precedence {
     /// The residual runs `latency` frames behind the reference.
     pub fn new(framing: Framing, rate_hz: u32, latency: usize) -> Self {
+        let heard = (2.0 * HIGHEST_HZ / f64::from(rate_hz)).min(1.0);
         Self {
+            groups: (heard * framing.frame_groups() as f64) as usize,
             level: simd::level(),
             hop: framing.hop,
             first_early: latency.saturating_sub((TIE_SECONDS * f64::from(rate_hz)) as usize),
@@ -84,7 +89,9 @@ impl Precedence {
     #[simd]
     fn correlate<S: Simd>(&mut self, simd: S, reference: &ReferenceSpectra, residual: &Residual) {
         let mut magnitude = splat(simd, 0.0);
-        for (group, (bursts, gaps)) in self.bursts.iter_mut().zip(&mut self.gaps).enumerate() {
+        for (group, (bursts, gaps)) in
+            self.bursts.iter_mut().zip(&mut self.gaps).take(self.groups).enumerate()
+        {
             let (power, floor) = (load(simd, &residual.power[group]), load(simd, &residual.floor[group]));
             let heard = reference.whitened[group].load(simd).conj();
             let scale = power.simd_gt(floor * BURST).select(power.sqrt().recip(), splat(simd, 0.0));
